@@ -9,7 +9,7 @@ import tfknot
 from tests.support.builders import configuration, provider, resource, state
 from tests.support.cases import findings
 from tfknot.cost.ancestry import Ancestry
-from tfknot.cost.plan_time import plan_time
+from tfknot.cost.plan_time import PlanCost
 from tfknot.planning.inputs import open_inputs
 from tfknot.render import as_markdown, as_text
 from tfknot.report.history import TREND_ID, Budgets, Point
@@ -139,10 +139,10 @@ def test_a_configuration_alone_uses_literal_counts_and_names_the_others():
 
 def test_a_part_pays_nothing_for_what_it_reads_from_the_other():
     workspace = open_inputs(artifact_of("index:400x400 layers:4x10"), None).evidence().workspace
-    readers = plan_time(workspace, part=["terraform_data.p0_reader"])
+    readers = PlanCost(workspace, part=["terraform_data.p0_reader"]).report()
     assert readers.estimated_seconds == pytest.approx(timed("counted:400").estimated_seconds, rel=0.2)
     everything = ["terraform_data.p0_reader", "terraform_data.p0_big0", *(f"module.p1_m{n}" for n in range(4))]
-    assert plan_time(workspace, part=everything) == plan_time(workspace)
+    assert PlanCost(workspace, part=everything).report() == PlanCost(workspace).report()
 
 
 def test_each_configuration_of_the_aws_provider_adds_to_the_start():

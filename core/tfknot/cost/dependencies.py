@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from math import log2
 from typing import Any
 
-from tfknot.addrs import enclosing_modules, is_managed, module_path, parent_module
+from tfknot.addrs import enclosing_modules, is_managed, module_path
 from tfknot.cost.ancestry import Ancestry
 from tfknot.cost.plan_work import PlanWork
 from tfknot.cost.work import Origin, Work
@@ -13,7 +13,6 @@ from tfknot.graph.census import cohorts_of
 from tfknot.graph.configuration.nodes import close_node, expand_node
 from tfknot.model import Reference
 
-Successors = Mapping[Any, Collection[Any]]
 # A state shows no edges. A block has one to its provider, one to its module and, mostly, one reference.
 _EDGES_PER_BLOCK = 3
 
@@ -44,9 +43,6 @@ class DependencyWork:
                 if not item.path and item.target in graph.configuration.modules:
                     self.broad.setdefault(call, []).append(item)
 
-    def as_written(self) -> Work:
-        return self._count(self._graph.edges)
-
     def narrowed(self) -> Work:
         """As if each call waited for one resource of a module, in place of all of it."""
         graph = self._graph
@@ -56,14 +52,14 @@ class DependencyWork:
             dropped = {target for item in references for target in graph.targets(item)}
             kept = [target for target in graph.edges[expand_node(call)] if target not in dropped]
             edges[expand_node(call)] = [*kept, *filter(None, (last_blocks.get(item.target) for item in references))]
-        return self._count(edges)
+        return self.add_to(Work(), edges)
 
     def blamed_call(self, address: str) -> str:
         """The call with a broad `depends_on` around this address, or else one that it waits for."""
-        return enclosing(address, self.broad) or next(reversed(self.broad))
+        return _enclosing(address, self.broad) or next(reversed(self.broad))
 
-    def _count(self, edges: Successors) -> Work:
-        work, graph, counts = Work(), self._graph, self._plan.counts
+    def add_to(self, work: Work, edges: Mapping[Any, Collection[Any]]) -> Work:
+        graph, counts = self._graph, self._plan.counts
         degrees = {node: len(edges[node]) for nodes in self._members.values() for node in nodes}
         # Providers cost little themselves, but lead on to other nodes.
         degrees |= {graph.providers[block]: 0 for block in self._plan.blocks}
@@ -80,7 +76,7 @@ class DependencyWork:
                 work.add(origin, "ancestor", below)
                 work.add(origin, "new_dependency", below * counts.created[block])
                 _add_lists(work, origin, _comparisons(below) * (counts.instances[block] - counts.created[block]))
-            elif enclosing(graph.paths[block], self._waiting):
+            elif _enclosing(graph.paths[block], self._waiting):
                 work.add(origin, "awaited_block", below * counts.instances[block])
                 work.add(origin, "awaited_change", below * counts.instances[block] * total)
         self._add_stored(work)
@@ -117,8 +113,6 @@ def _add_lists(work: Work, origin: Origin, comparisons: float) -> None:
     work.add(origin, "module_dependency", comparisons * len(enclosing_modules(origin.address)))
 
 
-def enclosing(path: str, calls: Collection[str]) -> str:
+def _enclosing(path: str, calls: Collection[str]) -> str:
     """The innermost of these calls that is, or holds, this module. Empty if none does."""
-    while path and path not in calls:
-        path = parent_module(path)
-    return path
+    return next(filter(calls.__contains__, reversed(enclosing_modules(path))), "")

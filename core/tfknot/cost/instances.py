@@ -3,14 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from tfknot.addrs import (
-    Resource,
-    module_calls,
-    module_of,
-    module_path,
-    parent_module,
-    root_unit,
-)
+from tfknot.addrs import Resource, module_calls, module_of, module_path, parent_module, root_unit
 from tfknot.graph.census import cohorts_of
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.state.stored import StoredGraph
@@ -72,8 +65,8 @@ class InstanceCounts:
             if item.action == "create" or (item.action == "read" and (item.block, item.module) not in read)
         ]
         items: list[Objects | Planned] = [*self.objects, *added]
-        for item in added:
-            self.instances[item.block] += len(item.keys)
+        for change in added:
+            self.instances[change.block] += len(change.keys)
         sizes: dict[tuple[str, str], int] = defaultdict(int)
         for item in items:
             if item.keys != (None,):

@@ -1,15 +1,14 @@
 """What a part would cost as a workspace of its own."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
-from tfknot.addrs import root_unit
 from tfknot.cost.plan_time import PlanCost
 from tfknot.cost.sizes import Replacement, Sizes
 from tfknot.cost.slowest_replacement import slowest_in_part
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import WorkspaceGraph
-from tfknot.model import Objects, State
+from tfknot.model import State
 from tfknot.report.split import Cost
 from tfknot.wording import rounded
 
@@ -19,12 +18,9 @@ class Costs:
 
     def __init__(self, workspace: WorkspaceGraph) -> None:
         self._workspace = workspace
-        self._objects: dict[str, list[Objects]] = defaultdict(list)
+        self._objects = workspace.stored.census.units
         self._replacements: dict[frozenset[str], float] = {}
-        self.instances: Counter[str] = Counter()
-        for item in workspace.stored.current:
-            self._objects[root_unit(item.block)].append(item)
-            self.instances[root_unit(item.block)] += len(item.keys)
+        self.instances = Counter({unit: sum(len(item.keys) for item in items) for unit, items in self._objects.items()})
 
     def replacement_seconds(self, units: frozenset[str]) -> float:
         """A bound that is quick enough to compare many cuts: it takes every stored dependent to be replaced too."""

@@ -25,13 +25,6 @@ _CHANGE = Origin("change")
 _WORTH_A_PASS_SECONDS = 0.5
 
 
-def plan_time(
-    workspace: WorkspaceGraph, changes: ChangeSet = _NO_CHANGES, part: Collection[str] | None = None
-) -> PlanTime:
-    """`part` names blocks and calls of the root module, to be planned as a workspace of their own."""
-    return PlanCost(workspace, changes, part).report()
-
-
 class PlanCost:
     """The time of one plan: what every plan of the workspace takes, plus what its change adds."""
 
@@ -42,13 +35,16 @@ class PlanCost:
         part: Collection[str] | None = None,
         load: ChangeWork | None = None,
     ) -> None:
-        """`load` is that of the changes, where the caller has counted it already."""
+        """`part` names blocks and calls of the root module, to be planned as a workspace of their own.
+
+        `load` is that of the changes, where the caller has counted it already.
+        """
         self.workspace = workspace
         self.changes = changes
         self.plan = PlanWork(workspace, changes, None if part is None else frozenset(part))
         self.dependencies = DependencyWork(self.plan)
         self.load = load or (load_of(changes, workspace) if part is None else self._load_of_part())
-        self._unchanged = (self.plan.work, self.dependencies.as_written())
+        self.dependencies.add_to(self.plan.work, workspace.graph.edges)
         self._shares = self._priced(workspace.engine, self.load)
         self.seconds = sum(self._shares.values())
 
@@ -62,16 +58,14 @@ class PlanCost:
 
     def units(self) -> dict[WorkUnit, float]:
         """All of the work, as the rates are fitted to it."""
-        return self._unchanged[0].totals() | self._unchanged[1].totals() | units_of(self.workspace.engine, self.load)
+        return self.plan.work.totals() | units_of(self.workspace.engine, self.load)
 
     def seconds_on(self, engine: Engine) -> float:
         _, checks, walked = destroy_edges(self.changes, engine)
         return sum(self._priced(engine, replace(self.load, checks=checks, walked_edges=walked)).values())
 
     def _priced(self, engine: Engine, load: ChangeWork) -> dict[Origin, float]:
-        rates = rates_of(engine)
-        shares = self._unchanged[0].seconds(rates) | self._unchanged[1].seconds(rates)
-        return shares | {_CHANGE: estimate(engine, load).seconds}
+        return self.plan.work.seconds(rates_of(engine)) | {_CHANGE: estimate(engine, load).seconds}
 
     @cached_property
     def shares(self) -> dict[Origin, float]:

@@ -13,6 +13,25 @@ MODEL_VERSION = 2
 _LONGEST_MEASURED_SECONDS = 120
 _MOST_MEASURED_INSTANCES = 6000
 
+# What the units stand for, where their names do not say it:
+#   instance_pair, changed_pair   Each instance is looked up in the list of all changes.
+#   sibling_pair                  A block's whole state is copied for each of its instances.
+#   block, value, call            Nodes of the graph, which is built to validate, to plan and to check the apply.
+#   call_node                     To find a module's contents, older engines go through every node.
+#   output_pair                   Some engines keep all outputs in one list.
+#   decoded                       A reference to a block, however it is indexed, rebuilds all its instances.
+#   decoded_change                Some engines search all changes for each of those instances,
+#   searched_change               others search them once for each reference,
+#   copied_change                 and copy the block's changes in every instance of its module.
+#   *_key, *set_comparison        Every instance of a resource evaluates the whole `for_each` again.
+#   compared_*                    `distinct` compares each item with all that it has kept so far.
+#   dependency                    Those of each instance are sorted each time that it is written.
+#   module_dependency             A longer address takes longer to parse and to compare.
+#   awaited_*                     A data source searches all changes for each block that `depends_on` names.
+#   assumed_reference             A state shows no references, so each destroy edge stands for a share of one.
+#   searched_edge, _instance, _node   After each edge between providers, older engines search the whole graph,
+#   checked_edge                  and newer ones only what lies below it.
+#   provider_second               Providers are measured apart, in seconds.
 # From `python -m tools.benchmarks.plan_time fit`, with a column for each measured engine.
 RATES: dict[WorkUnit, tuple[float, ...]] = {
     "start": (0.048, 0.06, 0.076, 0.069),

@@ -46,7 +46,7 @@ def _is_local_provider(provider: str) -> bool:
     return parse_provider(provider).type in _LOCAL_PROVIDERS
 
 
-def _rounds(workspace: WorkspaceGraph, remote: Mapping[str, int], parallelism: int) -> int:
+def _rounds(workspace: WorkspaceGraph, remote: Mapping[Any, int], parallelism: int) -> int:
     """The longest chain of waits, or the rounds that it takes to get through all the objects, whichever is more."""
     least = ceil(sum(remote.values()) / parallelism)
     edges: Mapping[Any, Collection[str]] = workspace.graph.edges

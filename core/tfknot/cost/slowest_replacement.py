@@ -74,7 +74,7 @@ def _candidates(workspace: WorkspaceGraph, by_state: Resource) -> list[Resource]
     reach: ReachableMarks[Resource] = ReachableMarks(
         lambda block: (consumer for consumer, _ in consumers.get(block, ())), graph.bit
     )
-    sizes = {block: sum(len(item.keys) for item in items) for block, items in stored.objects.items()}
+    sizes = stored.census.sizes
 
     def reached(block: Resource) -> int:
         return (

@@ -4,15 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from tfknot.addrs import (
-    Address,
-    Key,
-    ModuleInstance,
-    instance_of_calls,
-    module_calls,
-    module_path,
-    parse_address,
-)
+from tfknot.addrs import Address, Key, ModuleInstance, instance_of_calls, module_calls, module_path, parse_address
 from tfknot.model import Artifact, ResourceChange, State
 from tfknot.readers.secrets import SHORTEST_TELLING, Secrets
 

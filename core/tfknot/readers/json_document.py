@@ -12,9 +12,7 @@ from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactE
 from tfknot.model import Artifact
 from tfknot.options import Limits
 from tfknot.readers import lookalikes
-from tfknot.readers.hidden_keys import without_secret_keys
 from tfknot.readers.origin import identify_engine
-from tfknot.readers.secrets import marked_in_plan_json
 from tfknot.readers.state.current import StoredResource, read_state
 from tfknot.readers.state.legacy import LegacyModule, read_legacy_state
 
@@ -79,7 +77,7 @@ def _read(data: bytes) -> Artifact:
     except msgspec.ValidationError:
         if _is_state(msgspec.json.decode(data, type=_Header)):
             raise
-        raise _other_json(set()) from None
+        raise lookalikes.describe_json(set()) from None
     if document.encrypted_data:
         raise EncryptedError("OpenTofu encrypted this file")
     if _is_state(document):
@@ -89,8 +87,8 @@ def _read(data: bytes) -> Artifact:
     if isinstance(document.format_version, str) and (keys & _SHOW_JSON_KEYS or len(keys) == 1):
         from tfknot.readers.plan.show_json import read_show_json
 
-        return without_secret_keys(read_show_json(data), marked_in_plan_json(data))
-    raise _other_json(keys)
+        return read_show_json(data)
+    raise lookalikes.describe_json(keys)
 
 
 def _is_state(header: _Header) -> bool:
@@ -117,15 +115,3 @@ def _read_state(document: _Document, data: bytes) -> Artifact:
         raise InputError(f"the state is damaged: version {document.version} needs a list of modules")
     engine = Engine.of("terraform", document.terraform_version)
     return Artifact("state", engine if engine.version else Engine("terraform", "0.6"), state)
-
-
-def _other_json(keys: set[str]) -> NotAnArtifactError:
-    if "@level" in keys:
-        return NotAnArtifactError(lookalikes.EVENT_STREAM)
-    if "remote_plan_format" in keys:
-        return NotAnArtifactError(lookalikes.REMOTE_RUN)
-    if {"ID", "Operation"} <= keys:
-        return NotAnArtifactError(lookalikes.STATE_LOCK)
-    if keys & {"resource", "module"}:
-        return NotAnArtifactError.of("unknown-json")
-    return NotAnArtifactError("this JSON is neither a state nor a plan")

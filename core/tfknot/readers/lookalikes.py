@@ -8,11 +8,6 @@ _PLAN_FILE = "supply the file that `terraform plan -out=FILE` writes"
 _STATE_FILE = "supply the output of `terraform state pull`"
 
 EVENT_STREAM = f"this is the event stream of `terraform plan -json`, not a plan: {_PLAN_FILE}"
-STATE_LOCK = "this is a state lock file: supply the state that it locks"
-REMOTE_RUN = (
-    "this file is only a bookmark of a run in HCP Terraform, which keeps the plan itself: supply the output of "
-    "`terraform show -json FILE`, which needs admin access to the workspace, or run `tfknot preview`"
-)
 BACKEND_POINTER = (
     f"this is a backend pointer file (.terraform/terraform.tfstate), which only says where the state is: {_STATE_FILE}"
 )
@@ -53,3 +48,19 @@ def describe(text: bytes) -> NotAnArtifactError | None:
     if re.search(_CYCLE_ERROR, text):
         return NotAnArtifactError.of("input-is-log")
     return next((NotAnArtifactError(message) for pattern, message in _TEXTS if re.search(pattern, text)), None)
+
+
+def describe_json(keys: set[str]) -> NotAnArtifactError:
+    """What JSON with these keys at its top is, if it is neither a state nor a plan."""
+    if "@level" in keys:
+        return NotAnArtifactError(EVENT_STREAM)
+    if "remote_plan_format" in keys:
+        return NotAnArtifactError(
+            "this file is only a bookmark of a run in HCP Terraform, which keeps the plan itself: supply the output of "
+            "`terraform show -json FILE`, which needs admin access to the workspace, or run `tfknot preview`"
+        )
+    if {"ID", "Operation"} <= keys:
+        return NotAnArtifactError("this is a state lock file: supply the state that it locks")
+    if keys & {"resource", "module"}:
+        return NotAnArtifactError.of("unknown-json")
+    return NotAnArtifactError("this JSON is neither a state nor a plan")

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from tfknot.addrs import Address, Key, resource_type
 from tfknot.model import ResourceChange, SameObject
+from tfknot.readers.json_values import untyped
 
 _NAMING_ARGUMENTS = frozenset({
     *("name", "bucket", "identifier", "cluster_identifier", "cluster_id", "replication_group_id", "function_name"),
@@ -122,12 +123,11 @@ def kind_of_object(change: ResourceChange) -> _Kind:
 
 
 def leaves(value: object, path: tuple[str, ...] = ()) -> Iterator[_Leaf]:
-    if isinstance(value, dict):
-        # A state keeps an attribute of no fixed type together with its type.
-        is_typed = path and value.keys() == {"value", "type"}
+    if path and untyped(value) is not value:
+        yield from leaves(untyped(value), path)
+    elif isinstance(value, dict):
         for name, item in value.items():
-            if not is_typed or name == "value":
-                yield from leaves(item, path if is_typed else (*path, name))
+            yield from leaves(item, (*path, name))
     elif isinstance(value, list | tuple):
         for item in value:
             yield from leaves(item, path)

@@ -46,9 +46,7 @@ def find_moves(
                 if bool(old.resource) == bool(new.resource):
                     mover.add(path, old, new)
     if not outdated:
-        mover.imply_resource_moves()
-        if engine.behaviour.implies_module_moves:
-            mover.imply_module_moves()
+        mover.imply_moves(of_modules=engine.behaviour.implies_module_moves)
     moves, taken = {}, set(stored)
     for old in stored if mover.sources else ():
         if (new := mover.destination(old)) not in taken:
@@ -88,10 +86,6 @@ class _Move(NamedTuple):
     new: Steps
 
     @property
-    def is_of_module(self) -> bool:
-        return kind_of(self.old[-1][0]) == "module"
-
-    @property
     def keeps_keys(self) -> bool:
         """With no key on either side, the whole call or resource moves."""
         return self.old[-1][1] is None and self.new[-1][1] is None
@@ -108,7 +102,7 @@ class _Move(NamedTuple):
 class _Mover:
     def __init__(self, stored: Collection[Address], configuration: Configuration) -> None:
         self._stored = stored
-        self._modules = configuration.modules
+        self._declared = configuration.declaration
         self.sources: set[str] = set()
         """The keyless address of all that any move takes."""
         self._written: dict[tuple[str, Steps], list[tuple[int, _Move]]] = defaultdict(list)
@@ -131,22 +125,19 @@ class _Mover:
             if side.resource:
                 self._mentions.add((path, steps[:-1], False))
 
-    def imply_resource_moves(self) -> None:
+    def imply_moves(self, *, of_modules: bool) -> None:
         for address in self._stored:
             if address.key in (None, 0):
                 self._imply(address, module_path(address.module), address.resource, address.key)
-
-    def imply_module_moves(self) -> None:
-        """A module that only calls others is not in the state, so the engine implies no move for it."""
-        for module in filter(None, self._stored_modules):
-            address = Address(module)
-            caller, call, key = address.calls()[-1]
+        # A module that only calls others is not in the state, so the engine implies no move for it.
+        for module in filter(None, self._stored_modules if of_modules else ()):
+            caller, call, key = module_calls(module)[-1]
             if key in (None, 0):
-                self._imply(address, module_path(caller), call, key)
+                self._imply(Address(module), module_path(caller), call, key)
 
     def _imply(self, address: Address, path: str, name: str, key: Key) -> None:
         """What gains `count` becomes its instance 0 and the reverse, unless a `moved` block names it."""
-        declaration = self._modules[path].declarations.get(name) if path in self._modules else None
+        declaration = self._declared(join(path, name))
         if declaration is None or declaration.repetition != ("count" if key is None else ""):
             return
         steps = steps_of(address)
@@ -187,7 +178,7 @@ class _Mover:
 
     def _is_blocked(self, move: _Move, new: Address) -> bool:
         """The engine merges nothing: a module or a whole resource only moves to where the state has none."""
-        if move.is_of_module:
+        if kind_of(move.old[-1][0]) == "module":
             return new.module in self._stored_modules
         return (new.module, new.resource) in self._stored_resources if move.keeps_keys else new in self._stored
 

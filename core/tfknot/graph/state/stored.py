@@ -125,10 +125,11 @@ class StoredGraph:
 
         Stored dependencies are transitive, so in a sound state their number alone puts all blocks in layers.
         """
-        layers, others = [], []
+        layers = []
+        others: list[Stage] = []
         unplaced = self.named.keys() & self.objects.keys()
         for _, stages in groupby(sorted(self._stages, key=_length), key=_length):
-            layer = []
+            layer: list[Stage] = []
             for stage in stages:
                 (layer if unplaced.isdisjoint(stage.dependencies) else others).append(stage)
             unplaced.difference_update(*(stage.blocks for stage in layer))

@@ -3,13 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator
 
-from tfknot.addrs import (
-    ResourceInstance,
-    enclosing_modules,
-    module_of,
-    module_path,
-    without_keys,
-)
+from tfknot.addrs import ResourceInstance, enclosing_modules, module_of, module_path, without_keys
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.wording import listed
 

@@ -1,7 +1,7 @@
 """Finds the objects of a plan that have, or want, the same unique name."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -23,16 +23,14 @@ def may_rename(change: ResourceChange) -> bool:
     return not edited.isdisjoint((*unique.names, *unique.scope))
 
 
-def contested(
-    changes: Sequence[ResourceChange], objects: ObjectsAt, configuration: Configuration | None
-) -> Iterator[tuple[int, ResourceChange]]:
-    """By position, the changes that get a `holds` or a `takes`."""
+def mark_contested(changes: list[ResourceChange], objects: ObjectsAt, configuration: Configuration) -> None:
+    """Sets `holds` and `takes`."""
     taking = {at for at, item in enumerate(changes) if item.action in _CREATING or may_rename(item)}
     # Decoding is the cost, so only the families that get a new name are looked at.
     families = {unique.family for at in taking if (unique := UNIQUENESS.get(resource_type(changes[at].block)))}
     if not families:
         return
-    names = _Names(configuration or Configuration())
+    names = _Names(configuration)
     holders: dict[Hashable, list[int]] = defaultdict(list)
     takers: dict[Hashable, list[int]] = defaultdict(list)
     planned = {}
@@ -48,19 +46,15 @@ def contested(
         for name in names.of(changes[position], after, is_stored=False):
             takers[name].append(position)
 
-    marked: dict[int, ResourceChange] = {}
     for number, (name, wanting) in enumerate(takers.items()):
         having = holders.get(name, [])
         # Two stored objects with one name differ in something that is not seen, such as their account.
         if len(having) > 1 or len(having) + len(wanting) == 1:
             continue
         for position in having:
-            change = marked.get(position, changes[position])
-            marked[position] = replace(change, holds=(*change.holds, number))
+            changes[position] = replace(changes[position], holds=(*changes[position].holds, number))
         for position in wanting:
-            change = marked.get(position, changes[position])
-            marked[position] = replace(change, takes=(*change.takes, number))
-    yield from marked.items()
+            changes[position] = replace(changes[position], takes=(*changes[position].takes, number))
 
 
 class _Names:

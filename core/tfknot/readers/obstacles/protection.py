@@ -1,6 +1,6 @@
 """The stored values that make a provider refuse to delete an object, or leave it alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -56,8 +56,8 @@ _REFUSING = {"google": [Protection("deletion_policy", "PREVENT")]}
 _KEEPING = {"aws": [Protection("skip_destroy")], "google": [Protection("deletion_policy", "ABANDON")]}
 
 
-def protected(changes: Sequence[ResourceChange], objects: ObjectsAt) -> Iterator[tuple[int, ResourceChange]]:
-    """By position, the changes that get a `protected_by` or a `kept_by`."""
+def mark_protected(changes: list[ResourceChange], objects: ObjectsAt) -> None:
+    """Sets `protected_by` and `kept_by`."""
     destroying = [at for at, item in enumerate(changes) if item.managed and item.action in DESTROYING]
     locked = _locked_scopes(changes, objects) if destroying else ()
     for position in destroying:
@@ -67,11 +67,11 @@ def protected(changes: Sequence[ResourceChange], objects: ObjectsAt) -> Iterator
         if provider in _KEEPING:
             stored = objects(position)[0]
             if name := _first_in_force(_KEEPING[provider], stored):
-                yield position, replace(change, kept_by=name)
+                changes[position] = replace(change, kept_by=name)
             elif name := _first_in_force([*PROTECTIONS.get(kind, ()), *_REFUSING.get(provider, ())], stored):
-                yield position, replace(change, protected_by=name)
+                changes[position] = replace(change, protected_by=name)
         elif locked and provider == "azurerm" and kind != LOCK and _path(objects(position)[0], "id").startswith(locked):
-            yield position, replace(change, protected_by=LOCK)
+            changes[position] = replace(change, protected_by=LOCK)
 
 
 def _first_in_force(protections: Sequence[Protection], stored: Any) -> str:

@@ -57,7 +57,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
     message = PlanMessage()
     try:
         message.ParseFromString(files["tfplan"])
-        listed = [item for item in message.changes if _has_known_action(item)]
+        listed = [item for item in message.changes if item.change.action in _ACTIONS and not _opens_ephemeral(item)]
         changes = with_obstacles(map(_read_change, listed), lambda at: _objects(listed[at].change), configuration)
         changes = with_pairings(changes, lambda at: _objects(listed[at].change))
         not_understood = tuple(_gaps(message))
@@ -102,19 +102,13 @@ def read_variables(files: Mapping[str, bytes]) -> dict[str, bytes]:
     return {item.name.decode(errors="replace"): item.value.msgpack for item in message.variables}
 
 
-def _has_known_action(item: Any) -> bool:
-    return item.change.action in _ACTIONS and not _opens_ephemeral(item)
-
-
 def _opens_ephemeral(item: Any) -> bool:
     """OpenTofu 1.11 gives this the number of Terraform's create-then-forget. It adds no edge to those of the block."""
     return item.change.action == _OPEN and kind_of(_address(item).resource) == "ephemeral"
 
 
 def _gaps(message: Any) -> Iterator[Diagnostic]:
-    yield from gaps.unknown_actions(
-        [str(_address(item)) for item in message.changes if item.change.action not in _ACTIONS]
-    )
+    addresses = [str(_address(item)) for item in message.changes if item.change.action not in _ACTIONS]
     names = [f"field {number}" for number in sorted(unknown_field_numbers(message))]
     in_changes = {number for item in message.changes for number in unknown_field_numbers(item)}
     names += [f"field {number} of a change" for number in sorted(in_changes)]
@@ -122,9 +116,7 @@ def _gaps(message: Any) -> Iterator[Diagnostic]:
         names.append(f"format {message.format}")
     if message.mode and message.mode not in _MODES:
         names.append(f"mode {message.mode}")
-    yield from gaps.unknown_fields(names)
-    if message.deferred_changes or message.deferred_actions:
-        yield Diagnostic.of("plan-defers-changes")
+    yield from gaps.not_understood(addresses, names, defers=bool(message.deferred_changes or message.deferred_actions))
     if message.invoked_actions:
         yield Diagnostic.of("plan-invokes-action")
 
@@ -214,6 +206,4 @@ def _decode(value: Any) -> Any:
 
 def _read_backend(backend: Any) -> StateLocator | None:
     settings = _decode(backend.config) if backend.type in BACKEND_TYPES else None
-    if not isinstance(settings, dict):
-        return None
-    return locate_state(backend.type, settings, _text(backend.workspace))
+    return locate_state(backend.type, settings, _text(backend.workspace)) if isinstance(settings, dict) else None

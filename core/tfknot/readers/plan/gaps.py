@@ -6,11 +6,10 @@ from tfknot.model import Diagnostic
 from tfknot.wording import listed
 
 
-def unknown_actions(addresses: Sequence[str]) -> Iterator[Diagnostic]:
-    if addresses:
-        yield Diagnostic.of("unknown-plan-action", addresses[0], addresses=listed(addresses))
-
-
-def unknown_fields(names: Sequence[str]) -> Iterator[Diagnostic]:
-    if names:
-        yield Diagnostic.of("unknown-plan-field", name=names[0], names=listed(names))
+def not_understood(with_unknown_action: Sequence[str], fields: Sequence[str], *, defers: bool) -> Iterator[Diagnostic]:
+    if with_unknown_action:
+        yield Diagnostic.of("unknown-plan-action", with_unknown_action[0], addresses=listed(with_unknown_action))
+    if fields:
+        yield Diagnostic.of("unknown-plan-field", name=fields[0], names=listed(fields))
+    if defers:
+        yield Diagnostic.of("plan-defers-changes")

@@ -1,7 +1,7 @@
 """The output of `terraform show -json`, for plans and for states."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from msgspec import Raw, Struct
@@ -22,30 +22,24 @@ from tfknot.addrs import (
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.model import Action, Artifact, Diagnostic, Objects, Plan, ResourceChange, State, StoredKey
+from tfknot.readers.hidden_keys import without_secret_keys
+from tfknot.readers.json_values import NULL, decoded, fields
 from tfknot.readers.obstacles.marking import with_obstacles
 from tfknot.readers.origin import identify_engine
 from tfknot.readers.plan import gaps
 from tfknot.readers.plan.renames import with_pairings
 from tfknot.readers.plan.show_json_configuration import JsonConfiguration, read_json_configuration
 from tfknot.readers.plan.values import COMPARED_ACTIONS, UNKNOWN, output_actions, with_value_facts
+from tfknot.readers.secrets import GENERATED, flagged, sensitive_outputs
 from tfknot.readers.state.legacy_dependencies import resolve_relative
 
-_NULL = Raw(b"null")
 _ACTIONS: dict[tuple[str, ...], Action] = {
+    **{tuple(action.split("-")): action for action in get_args(Action) if action != "no-op"},
     ("no-op",): "no-op",
-    ("create",): "create",
-    ("read",): "read",
-    ("update",): "update",
-    ("delete",): "delete",
-    ("forget",): "forget",
-    ("delete", "create"): "delete-create",
-    ("create", "delete"): "create-delete",
-    ("create", "forget"): "create-forget",
     ("forget", "create"): "create-forget",
 }
 _PASSED_OVER = {
-    *("variables", "resource_drift", "relevant_attributes", "complete", "proposed_unknown"),
-    *("condition_results", "provider_schemas"),
+    *("resource_drift", "relevant_attributes", "complete", "proposed_unknown", "condition_results", "provider_schemas")
 }
 
 
@@ -71,6 +65,8 @@ class _StateResource(_Resource):
     depends_on: list[str] | None = None
     tainted: bool = False
     deposed_key: str = ""
+    values: Raw = NULL
+    sensitive_values: Raw = NULL
 
 
 class _Module(Struct):
@@ -81,6 +77,7 @@ class _Module(Struct):
 
 class _Values(Struct):
     root_module: _Module | None = None
+    outputs: Raw = NULL
 
 
 class _State(Struct):
@@ -90,11 +87,12 @@ class _State(Struct):
 
 class _Difference(Struct):
     actions: tuple[str, ...] = ()
-    before: Raw = _NULL
-    after: Raw = _NULL
-    after_unknown: Raw = _NULL
+    before: Raw = NULL
+    after: Raw = NULL
+    after_unknown: Raw = NULL
+    after_sensitive: Raw = NULL
     replace_paths: list[list[Any]] | None = None
-    importing: Raw = _NULL
+    importing: Raw = NULL
 
 
 class _Change(_Resource):
@@ -116,6 +114,7 @@ class _Check(Struct):
 
 class _Document(_State):
     format_version: str = ""
+    variables: Raw = NULL
     prior_state: _State | None = None
     planned_values: Raw = Raw()
     resource_changes: list[_Change] | None = None
@@ -139,12 +138,10 @@ def read_show_json(data: bytes) -> Artifact:
     if not document.planned_values and all(part is None for part in plan_parts):
         state = _read_state(document, {}, relative)
         return Artifact("state-json", identify_engine(version, {item.provider for item in state.objects}), state)
-    return _read_plan(document, version, relative, tuple(_gaps(document, data)))
+    return without_secret_keys(_read_plan(document, version, relative, data), _marked(document))
 
 
-def _read_plan(
-    document: _Document, version: object, relative: bool, not_understood: tuple[Diagnostic, ...]
-) -> Artifact:
+def _read_plan(document: _Document, version: object, relative: bool, data: bytes) -> Artifact:
     listed = [item for item in document.resource_changes or () if item.change.actions in _ACTIONS]
     sources = {item.address(parse_module(item.module_address)).block: item.default_provider() for item in listed}
     configuration, providers = read_json_configuration(document.configuration, sources)
@@ -168,11 +165,28 @@ def _read_plan(
         "destroy" if is_destroy else "normal",
         errored=document.errored,
         timestamp=document.timestamp,
-        diagnostics=not_understood,
+        diagnostics=tuple(_gaps(document, data)),
         null_outputs=tuple(name for name, change in outputs.items() if _becomes_null(change)),
         outputs=output_actions((name, _ACTIONS.get(change.actions)) for name, change in outputs.items()),
     )
     return Artifact("plan-json", engine, state, configuration, plan)
+
+
+def _marked(document: _Document) -> Iterator[object]:
+    """The values that are marked as sensitive. A plan can be large, so only the objects with a mark are decoded."""
+    root = document.configuration and document.configuration.root_module
+    for name, given in fields(decoded(document.variables)).items():
+        if root and fields(fields(root.variables).get(name)).get("sensitive"):
+            yield given
+    state = (document.prior_state and document.prior_state.values) or _Values()
+    yield from sensitive_outputs(state.outputs)
+    objects = [(item.change.after, item.change.after_sensitive) for item in document.resource_changes or ()]
+    for _, item in _walk(state.root_module):
+        objects.append((item.values, item.sensitive_values))
+        yield fields(decoded(item.values)).get("result") if item.type in GENERATED else None
+    for value, flags in objects:
+        if b"true" in bytes(flags):
+            yield from flagged(decoded(value), decoded(flags))
 
 
 def _becomes_null(change: _Difference) -> bool:
@@ -183,13 +197,12 @@ def _becomes_null(change: _Difference) -> bool:
 def _gaps(document: _Document, data: bytes) -> Iterator[Diagnostic]:
     changes = document.resource_changes or []
     unknown = (item for item in changes if item.change.actions not in _ACTIONS and item.mode != "ephemeral")
-    yield from gaps.unknown_actions([str(item.address(parse_module(item.module_address))) for item in unknown])
-    fields = msgspec.json.decode(data, type=dict[str, Raw])
-    names = fields.keys() - _PASSED_OVER - set(_Document.__struct_fields__)
-    yield from gaps.unknown_fields([f"the field {name[:80]}" for name in sorted(names)])
-    if document.deferred_changes:
-        yield Diagnostic.of("plan-defers-changes")
-    if document.action_invocations or (document.configuration and document.configuration.has_actions):
+    addresses = [str(item.address(parse_module(item.module_address))) for item in unknown]
+    others = msgspec.json.decode(data, type=dict[str, Raw]).keys() - _PASSED_OVER - set(_Document.__struct_fields__)
+    names = [f"the field {name[:80]}" for name in sorted(others)]
+    yield from gaps.not_understood(addresses, names, defers=bool(document.deferred_changes))
+    root = document.configuration and document.configuration.root_module
+    if document.action_invocations or (root and root.has_actions):
         yield Diagnostic.of("plan-json-hides-actions")
     checks = (item.address for item in document.checks or () if item.address)
     checked_modules = {check.module for check in checks if check.kind == "check" and check.module}

@@ -26,9 +26,8 @@ class _Resource(_Repeatable):
     provisioners: list[_Repeatable] | None = None
 
 
-class _Output(Struct):
+class _Output(_Repeatable):
     expression: Any = None
-    depends_on: list[str] | None = None
 
 
 class _Call(_Repeatable):
@@ -63,10 +62,6 @@ class JsonConfiguration(Struct):
 
     provider_config: dict[str, _Provider] | None = None
     root_module: _Module | None = None
-
-    @property
-    def has_actions(self) -> bool:
-        return self.root_module is not None and self.root_module.has_actions
 
 
 def read_json_configuration(
@@ -144,7 +139,7 @@ def _declarations(module: _Module) -> Iterator[Declaration]:
             "module", f"module.{name}", references=tuple(_references_of(call)), source=cleaned_source(call.source or "")
         )
     for name, output in (module.outputs or {}).items():
-        references = _references(output.expression, (), "value") + _named(output.depends_on or [], (), "depends_on")
+        references = _references(output.expression, (), "value") + _references_of(output)
         yield Declaration("output", f"output.{name}", references=tuple(references))
     for name in module.variables or ():
         yield Declaration("variable", f"var.{name}")

@@ -7,6 +7,7 @@ from msgspec.msgpack import Ext
 from msgspec.structs import replace
 
 from tfknot.model import Action, ForcingAttribute, OutputAction, ResourceChange
+from tfknot.readers.json_values import fields
 
 UNKNOWN = Ext(0, b"\0")
 COMPARED_ACTIONS = frozenset({"read", "update", "delete-create", "create-delete", "create-forget"})
@@ -25,16 +26,15 @@ def with_value_facts(
         # Later steps can be map keys, which are values.
         name = tuple(step for step in path[:1] if isinstance(step, str))
         forcing[ForcingAttribute(name, _holds_unknown(new) and not differs(old, new))] = None
-    fields = after if isinstance(after, dict) else {}
-    earlier = before if isinstance(before, dict) else {}
+    earlier, later = fields(before), fields(after)
     return replace(
         change,
         forcing=tuple(forcing),
-        unknown=tuple(str(name) for name, value in fields.items() if _holds_unknown(value)),
+        unknown=tuple(str(name) for name, value in later.items() if _holds_unknown(value)),
         known_change=change.action == "update" and differs(before, after),
         changed=tuple(
             str(name)
-            for name, value in fields.items()
+            for name, value in later.items()
             if name in earlier and isinstance(_unwrap(value), str | int | float) and differs(earlier[name], value)
         ),
     )

@@ -4,16 +4,18 @@ import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
-from tfknot.addrs import join, resource_type, spell_key
-from tfknot.model import StateLocator, StoredKey
+from tfknot.addrs import resource_type, spell_key
+from tfknot.errors import InputError
+from tfknot.model import StateLocator
+from tfknot.readers.json_values import decoded, fields
 from tfknot.readers.locator import locate_state
 from tfknot.readers.reader import OpenedInput
+from tfknot.readers.state.current import StateJson, StoredResource
 from tfknot.report.links import LINK_TYPES, PARAMETER, LinkKind
 
 # Only an ARN is taken as a parameter's name. AWS's own public parameters have no account, and belong to no workspace.
@@ -81,29 +83,6 @@ class StateOutputs:
         )
 
 
-class _Instance(Struct, gc=False):
-    index_key: StoredKey = None
-    deposed: str | None = None
-    attributes: Raw = Raw(b"null")
-
-
-class _Resource(Struct, gc=False):
-    type: str
-    name: str
-    mode: str = "managed"
-    module: str | None = None
-    instances: list[_Instance] | None = None
-
-
-class _State(Struct):
-    version: int = 0
-    outputs: Raw = Raw(b"null")
-    resources: list[_Resource] | None = None
-
-
-_values = msgspec.json.Decoder(float_hook=Decimal)
-
-
 def read_connections(opened: OpenedInput) -> Connections:
     """Most states have none, and are spared a second pass."""
     objects = opened.artifact.state.objects if opened.artifact.state else ()
@@ -114,15 +93,15 @@ def read_connections(opened: OpenedInput) -> Connections:
 def read_outputs(state_text: bytes | None) -> StateOutputs:
     """For the text of a state file that `read` accepted."""
     try:
-        state = msgspec.json.decode(state_text or b"{}", type=_State)
+        state = msgspec.json.decode(state_text or b"{}", type=StateJson)
         return _read(state) if state.version == 4 else StateOutputs()
-    except (msgspec.DecodeError, RecursionError, ArithmeticError):
+    except (msgspec.DecodeError, RecursionError, InputError):
         return StateOutputs()
 
 
-def _read(state: _State) -> StateOutputs:
-    own = _mapping(_values.decode(state.outputs))
-    found = StateOutputs(own={name: _mapping(output).get("value") for name, output in own.items()})
+def _read(state: StateJson) -> StateOutputs:
+    own = fields(decoded(state.outputs))
+    found = StateOutputs(own={name: fields(output).get("value") for name, output in own.items()})
     reads: list[RemoteRead] = []
     parameters: list[Parameter] = []
     for resource, address, attributes in _instances(state):
@@ -141,15 +120,14 @@ def _read(state: _State) -> StateOutputs:
     return found
 
 
-def _instances(state: _State) -> Iterator[tuple[_Resource, str, dict[str, Any]]]:
+def _instances(state: StateJson) -> Iterator[tuple[StoredResource, str, dict[str, Any]]]:
     for resource in state.resources or ():
-        is_data = resource.mode == "data"
-        if resource.type != PARAMETER and not (is_data and resource.type in LINK_TYPES):
+        if resource.type != PARAMETER and not (resource.mode == "data" and resource.type in LINK_TYPES):
             continue
-        block = join(resource.module or "", "data" if is_data else "", resource.type, resource.name)
+        block = resource.address(resource.module or "")
         for instance in resource.instances or ():
             if not instance.deposed:
-                yield resource, block + spell_key(instance.index_key), _mapping(_values.decode(instance.attributes))
+                yield resource, block + spell_key(instance.index_key), fields(decoded(instance.attributes))
 
 
 def _parameters(address: str, attributes: dict[str, Any]) -> Iterator[Parameter]:
@@ -174,11 +152,7 @@ def _hcp_locator(attributes: dict[str, Any]) -> StateLocator | None:
 
 def _dynamic(stored: Any) -> dict[str, Any]:
     """An attribute of any type is stored with that type."""
-    return _mapping(_mapping(stored).get("value"))
-
-
-def _mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
+    return fields(fields(stored).get("value"))
 
 
 def _is_same(one: Any, other: Any) -> bool:

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -10,18 +11,18 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from tfknot.addrs import ModuleInstance, Resource, module_path, parse_module, parse_provider, without_keys
+from tfknot.addrs import ModuleInstance, Resource, join, module_path, parse_module, parse_provider, without_keys
 from tfknot.errors import InputError
 from tfknot.model import Objects, State, StoredKey
 from tfknot.model.places import Numbering, account_and_region
+from tfknot.readers.json_values import NULL
 from tfknot.readers.state.legacy_dependencies import resolve_relative
 
-_NOTHING = Raw(b"null")
 _PLACE_SAMPLES = 200
 
 
 class InstanceJson(Struct, gc=False):
-    """An instance of a resource in a state file of version 4, without its attributes."""
+    """An instance of a resource in a state file of version 4, with its values not yet decoded."""
 
     index_key: StoredKey = None
     schema_version: int | None = 0
@@ -30,9 +31,10 @@ class InstanceJson(Struct, gc=False):
     provider: str | None = None
     create_before_destroy: bool | None = False
     skip_destroy: bool | None = False
-    dependencies: Raw = _NOTHING
+    dependencies: Raw = NULL
     depends_on: tuple[str, ...] | None = None
-    attributes: Raw = _NOTHING
+    attributes: Raw = NULL
+    sensitive_attributes: Raw = NULL
 
 
 class StoredResource(Struct, gc=False):
@@ -44,6 +46,17 @@ class StoredResource(Struct, gc=False):
     module: str | None = None
     provider: str | None = None
     instances: list[InstanceJson] | None = None
+
+    def address(self, module: str) -> str:
+        return join(module, "" if self.mode == "managed" else self.mode, self.type, self.name)
+
+
+class StateJson(Struct):
+    """A state file that the reader has accepted, for those who need its values."""
+
+    version: int = 0
+    outputs: Raw = NULL
+    resources: list[StoredResource] | None = None
 
 
 class _Located(Struct):
@@ -65,7 +78,7 @@ def read_state(resources: list[StoredResource], lineage: str | None, serial: int
     relative: dict[int, Sequence[str]] = {}
     # Thousands of resources repeat one module, provider or list of dependencies, so each is read once.
     module_of, provider_of, dependencies_of = cache(_read_module), cache(_read_provider), cache(_read_dependencies)
-    listed, dependencies = _NOTHING, dependencies_of(b"null")
+    listed, dependencies = NULL, dependencies_of(b"null")
     places = _Places()
 
     for resource in resources:
@@ -145,16 +158,12 @@ class _Places:
         self._number = Numbering()
 
     def sample(self, provider: str, attributes: Raw) -> None:
-        try:
+        located = _Located()
+        with suppress(msgspec.ValidationError):
             located = _located.decode(attributes)
-        except msgspec.ValidationError:
-            located = _Located()
         account, region = account_and_region(located.arn)
         known = self.found.get(provider, (0, 0))
-        place = (
-            known[0] or self._number(account or located.project),
-            known[1] or self._number(region or located.region),
-        )
+        place = known[0] or self._number(account or located.project), known[1] or self._number(region or located.region)
         if any(place):
             self.found[provider] = place
         self._samples[provider] += 1

@@ -5,14 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from tfknot.addrs import (
-    Resource,
-    enclosing_modules,
-    join,
-    module_path,
-    without_keys,
-    words_of,
-)
+from tfknot.addrs import Resource, enclosing_modules, join, module_path, without_keys, words_of
 from tfknot.model import Objects
 
 
