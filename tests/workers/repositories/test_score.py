@@ -102,7 +102,7 @@ def test_a_certain_miss_is_shown_by_type_and_no_value_is_stored(service):
     assert found["plans"] == found["actions"] == NOTHING | {"wrong": 1}
     assert (miss["real"], miss["certain"], found["missed"][0]["commit"]) == ("update", True, commit)
     assert scrape(service)["tfknot_prediction_misses_total", "wrong", "terraform_data"] == 1
-    assert "but planned update" in client_for(service).get("/score").text
+    assert "but the real plan has update" in client_for(service).get("/score").text
     assert SECRET not in repr(service.rows(db.scores.table)) + json.dumps(found)
 
 

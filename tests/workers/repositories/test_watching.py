@@ -283,7 +283,7 @@ def test_the_page_the_api_and_the_check_show_a_repository(service):
         page = client.get("/sources").text
         [status] = client.get("/api/v1/repositories").json()["items"]
         [problem] = client.get("/api/v1/repositories/problems").json()["items"]
-    assert "no watched state has the key &lt;b&gt;.tfstate" in page
+    assert "No watched state has the key &lt;b&gt;.tfstate" in page
     assert (status["roots"], status["workspaces"], problem["folder"]) == (2, 1, "<b>")
     assert [result[0] for result in check_repositories(service.context.settings)] == ["ok", "note"]
 

@@ -32,7 +32,7 @@ class Branch(Struct, frozen=True, kw_only=True):
     """These three are a pull request's. One from a fork has no branch here."""
 
 
-class PredictionRow(Struct, frozen=True, kw_only=True):
+class PredictionRow(Struct, frozen=True):
     """The prediction of what one branch does to one workspace."""
 
     id: str

@@ -3,16 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
-from sqlalchemy import (
-    Connection,
-    Index,
-    bindparam,
-    case,
-    delete,
-    func,
-    select,
-    update,
-)
+from sqlalchemy import Connection, Index, bindparam, case, delete, func, select, update
 
 from tfknot.report import SEVERITIES, Severity
 from tfknot_workers.db import workspaces

@@ -6,38 +6,18 @@ A claim that lapses makes its jobs due again, so nothing depends on a queue or o
 import time
 import uuid
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, fields
 from enum import IntEnum
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Index, Integer, Table, case, delete, func, select, update
+from msgspec import Struct, structs
+from sqlalchemy import Connection, Index, Integer, case, delete, func, select, update
 
 from tfknot.options import MIB
 from tfknot_workers.backoff import Backoff
 from tfknot_workers.db import tallies
 from tfknot_workers.db.database import Database
-from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import Condition, any_row, insert_or
-
-table = Table(
-    "jobs",
-    metadata,
-    primary_key(),
-    required("kind"),
-    required("subject"),
-    required("source"),
-    required("size", int),
-    required("priority", Integer),
-    required("quiet", bool),
-    optional("due_at", float),  # while claimed, when the claim lapses; null once set aside
-    optional("claim"),
-    required("again", bool, False),  # enqueued once more since it was claimed
-    required("attempts", Integer, 0),
-    required("failures", Integer, 0),
-    optional("error"),
-    Index("jobs_in_order", "priority", "due_at"),
-    Index("jobs_by_claim", "claim"),
-)
+from tfknot_workers.db.schema import optional, required
+from tfknot_workers.db.statements import Condition, Rows, any_row, insert_or, select_fields
 
 # Small jobs share a claim and a commit; at thousands of small states, transactions would otherwise cost the most.
 _BATCH_JOBS = 50
@@ -46,9 +26,6 @@ _LONG_LINE = 600
 _SHARE_OF_LINE = 3
 _BATCH_BYTES = 8 * MIB
 _BACKOFF = Backoff(first=1, longest=900, factor=1.5)
-_J = table.c
-FIRST_TRY = _J.due_at.is_not(None) & (_J.failures == 0) & (_J.attempts <= 1)
-"""The job can be expected to finish soon."""
 _FAILURES_THAT_A_SCAN_AWAITS = 3
 # A job that has been due for longer may have no worker left, so alerts stop waiting for it.
 _LONGEST_WAIT_FOR_A_WORKER = 3600
@@ -63,8 +40,7 @@ class Priority(IntEnum):
     BACKFILL = 3
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     """A piece of work to do, named by its kind and its subject."""
 
     kind: str
@@ -87,8 +63,7 @@ class Job:
         return f"{self.kind}:{self.subject}"
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(NamedTuple):
     """The jobs that one worker has taken."""
 
     token: str
@@ -103,10 +78,26 @@ class JobBacklog(NamedTuple):
     oldest_due_at: float | None
 
 
+table = Rows(
+    "jobs",
+    Job,
+    required("id"),
+    *(required(name, Integer) for name in ("priority", "attempts", "failures")),
+    optional("due_at", float),  # while claimed, when the claim lapses; null once set aside
+    optional("claim"),
+    required("again", bool, False),  # enqueued once more since it was claimed
+    Index("jobs_in_order", "priority", "due_at"),
+    Index("jobs_by_claim", "claim"),
+).table
+_J = table.c
+FIRST_TRY = _J.due_at.is_not(None) & (_J.failures == 0) & (_J.attempts <= 1)
+"""The job can be expected to finish soon."""
+
+
 def enqueue(connection: Connection, jobs: Iterable[Job]) -> None:
     """Make the jobs due now, with a clean record. One that is running will run once more."""
     now = time.time()
-    rows = {job.id: vars(job) | {"id": job.id, "due_at": now, "priority": int(job.priority)} for job in jobs}
+    rows = {job.id: structs.asdict(job) | {"id": job.id, "due_at": now, "priority": int(job.priority)} for job in jobs}
     if not rows:
         return
     statement = insert_or(connection, table)
@@ -141,9 +132,8 @@ def claim(
         return None
     with database.write() as connection:
         now = time.time()
-        columns = [_J[field.name] for field in fields(Job)]
-        due = select(*columns, _J.claim).where(_is_due(only_of)).order_by(_J.priority, _J.due_at).limit(_LONG_LINE)
-        line = connection.execute(due).all()
+        due = select_fields(Job, table).add_columns(_J.claim).where(_is_due(only_of))
+        line = connection.execute(due.order_by(_J.priority, _J.due_at).limit(_LONG_LINE)).all()
         rows = line[: max(_BATCH_JOBS, len(line) // _SHARE_OF_LINE)]
         if not (batch := _batch([Job(*row[:-1]) for row in rows])):
             return None

@@ -10,15 +10,7 @@ from sqlalchemy import Connection, Index, Integer, delete, func, select
 
 from tfknot.report.links import LinkKind, LinkStatus, WorkspaceLink
 from tfknot_workers.db.schema import optional
-from tfknot_workers.db.statements import (
-    Rows,
-    as_records,
-    count_by,
-    in_chunks,
-    load,
-    load_among,
-    select_fields,
-)
+from tfknot_workers.db.statements import Rows, as_records, count_by, in_chunks, load, load_among, select_fields
 
 End = Literal["consumer_id", "producer_id"]
 

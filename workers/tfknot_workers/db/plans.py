@@ -4,27 +4,12 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple, get_args
 
 from msgspec import Struct
-from sqlalchemy import (
-    Connection,
-    Index,
-    delete,
-    func,
-    or_,
-    select,
-    update,
-)
+from sqlalchemy import Connection, Index, delete, func, or_, select, update
 
 from tfknot.report import OUTCOMES, Outcome, Report
 from tfknot_workers.db.objects import ListedObject
 from tfknot_workers.db.schema import optional
-from tfknot_workers.db.statements import (
-    Condition,
-    Rows,
-    column_values,
-    count_by,
-    update_each,
-    upsert,
-)
+from tfknot_workers.db.statements import Condition, Rows, column_values, count_by, update_each, upsert
 from tfknot_workers.db.views import PlanStatus
 from tfknot_workers.db.workspaces import KeptConfiguration
 

@@ -22,10 +22,11 @@ from tfknot_workers.db.workspaces import LIVE, unpack_growth
 FleetOrder = Literal["risk", "key", "budget_used", "changed_at"] | Measure
 
 _W, _S = db.workspaces.table.c, db.snapshots.table.c
-_F, _P = db.findings.table.c, db.plans.table.c
+_F, _P, _A = db.findings.table.c, db.plans.table.c, db.analyses.table.c
 _PROPOSED = (_P.status == "proposed", _P.deleted_at.is_(None))
 _SMALL_COLUMNS = [column for column in _W if not isinstance(column.type, LargeBinary)]
 _PLAN_COLUMNS = [_P[name] for name in views.PlanSummary.__struct_fields__]
+_ANALYSIS_COLUMNS = [column for column in _A if column.name not in ("artifact", "report")]
 _NUMBERS = (*db.workspaces.COUNTS, "worst_case_seconds", "plan_seconds")
 
 
@@ -295,31 +296,27 @@ def silences(database: Database, now: float) -> list[views.Silence]:
 
 
 def analysis(database: Database, analysis_id: str) -> views.Analysis | None:
-    a = db.analyses.table.c
-    query = select(*(column for column in a if column is not a.artifact)).where(a.id == analysis_id)
-    with database.read() as connection:
-        if not (row := connection.execute(query).first()):
-            return None
-    return _as_analysis(row, Report.from_json(row.report) if row.status == "done" else None)
+    return next(iter(_analyses(database, select(*_ANALYSIS_COLUMNS, _A.report).where(_A.id == analysis_id))), None)
 
 
 def analyses(
     database: Database, *, workspace_id: str | None = None, limit: int, offset: int = 0
 ) -> list[views.Analysis]:
     """Newest first, and without their reports."""
-    a = db.analyses.table.c
-    query = select(*(column for column in a if column.name not in ("artifact", "report")))
-    query = query.where(a.workspace_id == workspace_id) if workspace_id else query
+    query = select(*_ANALYSIS_COLUMNS).order_by(_A.created_at.desc()).limit(limit).offset(offset)
+    return _analyses(database, query.where(_A.workspace_id == workspace_id) if workspace_id else query)
+
+
+def _analyses(database: Database, query: Query) -> list[views.Analysis]:
     with database.read() as connection:
-        rows = connection.execute(query.order_by(a.created_at.desc()).limit(limit).offset(offset))
-        return [_as_analysis(row, None) for row in rows]
+        return [_as_analysis(row) for row in connection.execute(query)]
 
 
-def _as_analysis(row: Row[*tuple[Any, ...]], report: Report | None) -> views.Analysis:
+def _as_analysis(row: Row[*tuple[Any, ...]]) -> views.Analysis:
     return views.Analysis(
         id=row.id,
         status=row.status,
-        report=report,
+        report=Report.from_json(row.report) if row.status == "done" and "report" in row._fields else None,
         basis=msgspec.json.decode(row.basis or "{}", type=views.Basis),
         outcome=row.outcome,
         error=row.error,

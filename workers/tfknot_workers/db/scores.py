@@ -3,9 +3,7 @@
 from msgspec import Struct
 from sqlalchemy import Connection, Index, delete
 
-from tfknot_workers.db.statements import (
-    Rows,
-)
+from tfknot_workers.db.statements import Rows
 
 
 class ScoreRow(Struct, frozen=True, kw_only=True):

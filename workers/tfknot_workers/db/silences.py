@@ -1,26 +1,13 @@
 """The silences, which hold alerts back until they end."""
 
 from msgspec import structs
-from sqlalchemy import Connection, Table, delete, select
+from sqlalchemy import Connection, delete, select
 
-from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import any_row, upsert
+from tfknot_workers.db.schema import required
+from tfknot_workers.db.statements import Rows, any_row, upsert
 from tfknot_workers.db.views import Silence, moment
 
-table = Table(
-    "silences",
-    metadata,
-    primary_key(),
-    required("workspace"),
-    required("source"),
-    optional("workspace_id"),
-    optional("rule"),
-    optional("finding_id"),
-    required("reason"),
-    required("created_at", float),
-    required("ends_at", float),
-    optional("module_source"),
-)
+table = Rows("silences", Silence, required("created_at", float), required("ends_at", float)).table
 _S = table.c
 
 

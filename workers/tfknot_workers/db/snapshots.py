@@ -12,11 +12,7 @@ from tfknot.report import BlockSize
 from tfknot.report.history import MEASURES, Point, TimeEvidence
 from tfknot_workers.db import workspaces
 from tfknot_workers.db.schema import optional, required, serial_key
-from tfknot_workers.db.statements import (
-    Rows,
-    column_values,
-    insert_or,
-)
+from tfknot_workers.db.statements import Rows, column_values, insert_or
 from tfknot_workers.db.views import moment
 from tfknot_workers.db.workspaces import NewSnapshot
 

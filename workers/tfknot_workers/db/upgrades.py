@@ -9,11 +9,7 @@ from sqlalchemy import Connection, Index, case, delete, func, select
 from tfknot.readers.upgrade import Upgrade, UpgradeKind
 from tfknot.report import OUTCOMES, Outcome
 from tfknot_workers.db import workspaces
-from tfknot_workers.db.statements import (
-    Query,
-    Rows,
-    as_records,
-)
+from tfknot_workers.db.statements import Query, Rows, as_records
 
 
 class UpgradeRow(Struct, frozen=True, kw_only=True):

@@ -5,58 +5,26 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct, structs
-from sqlalchemy import Connection, Index, Table, delete, or_, select, update
+from sqlalchemy import Connection, Index, delete, or_, select
 
 from tfknot.cost.rates import MODEL_VERSION
 from tfknot.report.history import MEASURES, Growth, TimeEvidence
-from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import as_records, column_values, load, load_among, select_fields, update_each, upsert
+from tfknot_workers.db.schema import optional, required
+from tfknot_workers.db.statements import (
+    Rows,
+    as_records,
+    column_values,
+    load,
+    load_among,
+    select_fields,
+    update_each,
+    upsert,
+)
 
 COUNTS = ("resources", "instances", "edges", "cross_provider_edges", "cross_alias_edges")
 
 FROM_GIT = "git:"
 """Starts the digest of a kept configuration that came from a repository."""
-
-table = Table(
-    "workspaces",
-    metadata,
-    primary_key(),
-    required("source"),
-    required("key"),
-    required("name"),
-    optional("error"),
-    optional("deleted_at", float),
-    optional("lineage"),
-    optional("serial", int),
-    optional("version_id"),
-    optional("digest"),
-    optional("shape"),
-    optional("engine"),
-    *(optional(name, int) for name in COUNTS),
-    optional("worst_case_seconds", float),
-    optional("plan_seconds", float),
-    optional("plan_seconds_from_state", bool),
-    optional("refreshed_objects", int),
-    optional("refresh_seconds", float),
-    required("pressure", float, 0),  # the largest share of a budget in use
-    *(optional(f"{measure}_pass_at", float) for measure in MEASURES),
-    optional("changed_at", float),
-    optional("analysed_at", float),
-    optional("history_through"),
-    optional("configuration_digest"),
-    optional("configuration_at", float),
-    # Large values come last, where SQLite need not read past them.
-    optional("growth", bytes),
-    optional("report", bytes),
-    optional("artifact", bytes),
-    optional("configuration", bytes),
-    Index("workspaces_by_key", "key"),
-    Index("workspaces_by_lineage", "lineage"),
-    Index("workspaces_by_source", "source", "deleted_at"),
-)
-_W = table.c
-LIVE = _W.deleted_at.is_(None)
-_WAS_READ = _W.digest.is_not(None)
 
 
 class WorkspaceName(Struct, frozen=True):
@@ -189,6 +157,27 @@ class Gauges(WorkspaceName, frozen=True, kw_only=True):
     plan_seconds_pass_at: float | None
 
 
+_rows = Rows(
+    "workspaces",
+    Gauges,
+    required("name"),
+    *map(optional, ("lineage", "version_id", "digest", "shape", "engine", "history_through", "configuration_digest")),
+    *(optional(name, int) for name in ("serial", "resources")),
+    *(optional(name, float) for name in ("deleted_at", "analysed_at", "configuration_at")),
+    optional("plan_seconds_from_state", bool),
+    required("pressure", float, 0),  # the largest share of a budget in use
+    # The migrations put the large values last, where SQLite need not read past them.
+    *(optional(name, bytes) for name in ("growth", "report", "artifact", "configuration")),
+    Index("workspaces_by_key", "key"),
+    Index("workspaces_by_lineage", "lineage"),
+    Index("workspaces_by_source", "source", "deleted_at"),
+)
+table, _W = _rows.table, _rows.table.c
+LIVE = _W.deleted_at.is_(None)
+_WAS_READ = _W.digest.is_not(None)
+update = _rows.update
+
+
 AnyWorkspaceRow = TypeVar("AnyWorkspaceRow", bound=WorkspaceRow)
 
 
@@ -223,7 +212,7 @@ def with_key_or_lineage(connection: Connection, keys: Collection[str], lineage: 
 
 
 def gauges(connection: Connection, sources: Collection[str]) -> list[Gauges]:
-    return load(connection, Gauges, table, LIVE, _W.source.in_(sources))
+    return _rows.load(connection, LIVE, _W.source.in_(sources))
 
 
 def ids_with_forecast(connection: Connection) -> set[str]:
@@ -248,12 +237,8 @@ def save_unreadable(connection: Connection, workspace: WorkspaceName, name: str,
     upsert(connection, table, [structs.asdict(workspace) | {"name": name, "deleted_at": None, "error": error}])
 
 
-def save(connection: Connection, workspace_id: str, **values: object) -> None:
-    update_each(connection, table, {workspace_id: values})
-
-
 def save_configuration(connection: Connection, workspace_id: str, kept: KeptConfiguration | None) -> None:
-    save(connection, workspace_id, **_configuration_columns(kept))
+    update(connection, workspace_id, **_configuration_columns(kept))
 
 
 def _configuration_columns(kept: KeptConfiguration | None) -> dict[str, object]:
@@ -272,7 +257,7 @@ def save_trends(connection: Connection, trends: Mapping[str, tuple[Growth, float
 
 
 def mark_deleted(connection: Connection, ids: Collection[str], now: float) -> None:
-    connection.execute(update(table).where(_W.id.in_(ids), LIVE).values(deleted_at=now))
+    connection.execute(table.update().where(_W.id.in_(ids), LIVE).values(deleted_at=now))
 
 
 def purge(connection: Connection, deleted_before: float) -> None:

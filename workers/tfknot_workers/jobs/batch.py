@@ -111,20 +111,19 @@ class Batch:
         if kept and kept.digest.startswith(FROM_GIT):
             # It is the default branch's as of the last poll, however long ago that changed.
             report = structs.replace(report, configuration_age_seconds=None)
-        if (what_if.destroy or what_if.remove) and workspace.id and report.change and not artifact.plan:
+        if (what_if.destroy or what_if.remove) and report.change and not artifact.plan:
             deleted = tuple(each.address for each in report.change.actions if each.action == "delete")
             removals = OutputRemovals(outputs_left=() if what_if.destroy else None, parameters=deleted)
-            with self.context.database.read() as connection:
-                return link_findings.with_consumers(connection, report, workspace.id, removals)
-        return self.with_consumers(report, artifact, workspace)
+            return self.with_consumers(report, removals, workspace)
+        return self.with_consumers(report, OutputRemovals.of(artifact), workspace)
 
     def without_ignored_rules(self, report: Report, workspace: WorkspaceName) -> Report:
         ignored = self.policy(workspace).ignore_rules
         return structs.replace(report, findings=tuple(each for each in report.findings if each.rule not in ignored))
 
-    def with_consumers(self, report: Report, artifact: Artifact, workspace: WorkspaceName) -> Report:
+    def with_consumers(self, report: Report, removals: OutputRemovals | None, workspace: WorkspaceName) -> Report:
         """Adds the workspaces that a plan would break."""
-        if not workspace.id or not (removals := OutputRemovals.of(artifact)):
+        if not workspace.id or not removals:
             return report
         with self.context.database.read() as connection:
             return link_findings.with_consumers(connection, report, workspace.id, removals)

@@ -136,6 +136,7 @@ def analysed_plan(
     configuration = artifact.configuration_only().to_bytes() if complete and artifact.configuration else None
     # A cycle can be applied in steps, but the state shows that only where instances come or go.
     is_recognisable = not fails or (not content.errored and after != before)
+    removals = OutputRemovals.of(artifact, dependency_uses)
     plan = structs.replace(
         plan,
         digest=digest(artifact.to_bytes()),
@@ -147,9 +148,7 @@ def analysed_plan(
         shape_before=shape(before),
         shape_after=shape(after) if is_recognisable else None,
         thresholds=thresholds_text(thresholds),
-        removals=msgspec.json.encode(removals).decode()
-        if (removals := OutputRemovals.of(artifact, dependency_uses))
-        else None,
+        removals=msgspec.json.encode(removals).decode() if removals else None,
     )
     actions = msgspec.json.encode(PlanActions.of(report)) if plan.commit_id and _can_be_scored(content) else None
     return AnalysedPlan(plan, report.to_json(), configuration, actions)

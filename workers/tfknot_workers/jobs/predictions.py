@@ -20,13 +20,7 @@ _NO_MESSAGE = ""
 
 
 def new(branch_id: str, workspace_id: str, fingerprint: str, base_commit: str | None = None) -> PredictionRow:
-    return PredictionRow(
-        id=digests.object_id(branch_id, workspace_id),
-        branch_id=branch_id,
-        workspace_id=workspace_id,
-        fingerprint=fingerprint,
-        base_commit=base_commit,
-    )
+    return PredictionRow(digests.object_id(branch_id, workspace_id), branch_id, workspace_id, fingerprint, base_commit)
 
 
 def priority_of(workspaces: int) -> Priority:

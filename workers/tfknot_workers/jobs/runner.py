@@ -15,10 +15,9 @@ from tfknot_workers.confinement import OutOfTime, time_limit
 from tfknot_workers.context import Context
 from tfknot_workers.db.database import UNAVAILABLE, cause
 from tfknot_workers.db.jobs import Claim, Job
-from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.kinds import KINDS, analysis
-from tfknot_workers.jobs.outcomes import JobOutcome
+from tfknot_workers.jobs.outcomes import Crashed, JobOutcome, Postponed, SetAside, Unreadable
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.jobs.updating import update_workspaces
 from tfknot_workers.logs import fault, log
@@ -109,12 +108,12 @@ class JobRunner:
                     raise
                 except (Exception, OutOfTime) as error:
                     last = job.attempts + 1 >= self._settings.job_attempts
-                    outcome = (self._set_aside if last else outcomes.Crashed)(self._describe(error))
+                    outcome = (self._set_aside if last else Crashed)(self._describe(error))
                 results.append((job, outcome, time.monotonic() - started))
         return results
 
-    def _set_aside(self, reason: str) -> outcomes.SetAside:
-        return outcomes.SetAside(f"set aside after {self._settings.job_attempts} attempts: {reason}")
+    def _set_aside(self, reason: str) -> SetAside:
+        return SetAside(f"set aside after {self._settings.job_attempts} attempts: {reason}")
 
     def _describe(self, error: BaseException) -> str:
         if isinstance(error, OutOfTime):
@@ -140,11 +139,11 @@ def _run_job(batch: Batch, job: Job) -> JobOutcome:
     try:
         return KINDS[job.kind].run(batch, job.subject)
     except GoneError:
-        return outcomes.Postponed("the object was listed but is gone")
+        return Postponed("the object was listed but is gone")
     except (SourceError, RemoteError) as error:
-        return outcomes.Postponed(str(error))
+        return Postponed(str(error))
     except InputError as error:
-        return outcomes.Unreadable(str(error), encrypted=isinstance(error, EncryptedError))
+        return Unreadable(str(error), encrypted=isinstance(error, EncryptedError))
 
 
 def record_outcomes(context: Context, connection: db.Connection, results: Results) -> None:
@@ -152,11 +151,11 @@ def record_outcomes(context: Context, connection: db.Connection, results: Result
     # The jobs end first, so that whatever is enqueued below is a new job.
     finished = []
     for job, outcome in results:
-        if isinstance(outcome, outcomes.Postponed):
+        if isinstance(outcome, Postponed):
             db.jobs.postpone(connection, job)
-        elif isinstance(outcome, outcomes.Crashed):
+        elif isinstance(outcome, Crashed):
             db.jobs.record_crash(connection, job, outcome.cause)
-        elif isinstance(outcome, outcomes.SetAside):
+        elif isinstance(outcome, SetAside):
             db.jobs.set_aside(connection, job, outcome.cause)
         else:
             finished.append(job.id)
@@ -173,10 +172,10 @@ def record_outcomes(context: Context, connection: db.Connection, results: Result
 def _tally(results: Sequence[FinishedJob]) -> dict[tuple[str, str], float]:
     amounts: defaultdict[tuple[str, str], float] = defaultdict(float)
     for _, outcome, seconds in results:
-        if isinstance(outcome, outcomes.SetAside):
+        if isinstance(outcome, SetAside):
             amounts["jobs", "crashed"] += seconds > 0
-        elif not isinstance(outcome, outcomes.Crashed):
-            amounts["jobs", "retried" if isinstance(outcome, outcomes.Postponed) else "done"] += 1
+        elif not isinstance(outcome, Crashed):
+            amounts["jobs", "retried" if isinstance(outcome, Postponed) else "done"] += 1
             amounts["job_seconds", "sum"] += seconds
             bucket = next(bound for bound in db.tallies.DURATION_BUCKETS if seconds <= bound)
             amounts["job_seconds", str(bucket)] += 1

@@ -16,8 +16,7 @@ from tfknot_workers.db.plans import PlanRow
 from tfknot_workers.db.snapshots import SnapshotRow
 from tfknot_workers.db.views import moment
 from tfknot_workers.db.workspaces import WithReport, unpack_growth
-from tfknot_workers.jobs import default_branches
-from tfknot_workers.jobs.plan_statuses import WorkspacePlans
+from tfknot_workers.jobs.plan_statuses import WorkspacePlans, default_branches
 from tfknot_workers.links import findings as link_findings
 
 _DAY = 86400
@@ -56,7 +55,7 @@ def _update(
     plans = db.plans.by_workspace(connection, changes)
     histories = _histories(context, connection, changes)
     linked = link_findings.of_workspaces(connection, changes)
-    defaults = default_branches.of_workspaces(connection, changes)
+    defaults = default_branches(connection, changes)
     trends = {}
     for workspace in workspaces.values():
         if workspace.deleted_at:

@@ -18,7 +18,7 @@ from tfknot_workers.context import Context
 from tfknot_workers.db.branches import Branch
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.jobs import predictions
-from tfknot_workers.jobs.default_branches import status_jobs
+from tfknot_workers.jobs.plan_statuses import status_jobs
 from tfknot_workers.logs import log
 from tfknot_workers.repositories.watched import Watched
 

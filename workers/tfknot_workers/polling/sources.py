@@ -103,20 +103,18 @@ class Poller:
         with self._context.database.write() as connection:
             self._confirm(connection)
             before = db.sources.get(connection, self._name)
+            again: Sequence[StoredObject] = ()
             if before and before.fingerprint != self._fingerprint:
                 log.info("settings or version changed: reading again", source=self._name)
-                self._read_again(connection, db.objects.possible_artifacts(connection, self._name))
-                self._rescanning = True
+                again, self._rescanning = db.objects.possible_artifacts(connection, self._name), True
             elif self._may_have_new_keys:
                 # No trace of a passphrase or key is stored, so each start tries them anew.
-                self._read_again(connection, db.objects.undecrypted(connection, self._name))
+                again = db.objects.undecrypted(connection, self._name)
+            db.jobs.enqueue(connection, [_read_job(each, Priority.SCAN, quiet=True) for each in again])
             for_workers = self._context.for_workers(self.source)
             db.sources.begin_poll(connection, self._name, self._fingerprint, for_workers, self._context.now())
         self._may_have_new_keys = False
         return self._rescanning or before is None or (before.succeeded_at is None and before.summarised_at is None)
-
-    def _read_again(self, connection: db.Connection, objects: Sequence[StoredObject]) -> None:
-        db.jobs.enqueue(connection, [_read_job(each, Priority.SCAN, quiet=True) for each in objects])
 
     def _enqueue(self, changed: Sequence[Listed], known: set[str], scanning: bool) -> None:
         objects = [

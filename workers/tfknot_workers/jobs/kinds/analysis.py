@@ -6,6 +6,7 @@ from tfknot.analysis.comparison import compared_with
 from tfknot.errors import InputError
 from tfknot.model import Artifact
 from tfknot.report import Report
+from tfknot.report.links import OutputRemovals
 from tfknot_workers import db
 from tfknot_workers.db import queries
 from tfknot_workers.db.analyses import Request
@@ -39,7 +40,9 @@ def run(batch: Batch, analysis_id: str) -> JobOutcome:
         plan = _uploaded_plan(request, upload, workspace)
         report, proposed_plan = batch.analyse_plan(upload, plan, workspace, request.what_if)
     elif upload and request.report:
-        report = batch.with_consumers(Report.from_json(request.report), upload, workspace or NO_WORKSPACE)
+        report = batch.with_consumers(
+            Report.from_json(request.report), OutputRemovals.of(upload), workspace or NO_WORKSPACE
+        )
     else:
         report = _analyse(batch, upload, workspace, request.what_if)
     report = batch.without_ignored_rules(report, workspace or NO_WORKSPACE)

@@ -17,8 +17,8 @@ from tfknot_workers.db.branches import Branch
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.jobs import predictions
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.default_branches import status_jobs
 from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo, Postponed
+from tfknot_workers.jobs.plan_statuses import status_jobs
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.jobs.unpredicted import States, Unpredicted
 from tfknot_workers.repositories.watched import Watched, fetch_default_branch

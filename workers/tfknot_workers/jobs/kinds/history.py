@@ -125,12 +125,12 @@ def _save_versions(connection: db.Connection, outcome: Backfilled, workspace: Wo
             origin = f"Came with {describing.apply_text(snapshot.serial, snapshot.taken_at)}."
             db.findings.correct_origin(connection, workspace.id, finding_id, origin)
     if outcome.through:
-        db.workspaces.save(connection, workspace.id, history_through=outcome.through)
+        db.workspaces.update(connection, workspace.id, history_through=outcome.through)
 
 
 def _go_on(transaction: Transaction, job: Job, outcome: Backfilled, workspace: WorkspaceRow) -> None:
     if outcome.more:
-        transaction.follow_ups.append(Job("history", job.subject, job.source, job.size, job.priority, job.quiet))
+        transaction.follow_ups.append(structs.replace(job, attempts=0, failures=0, error=None))
     elif workspace.history_through or not outcome.through:
         transaction.changed(job, workspace.id)
     else:

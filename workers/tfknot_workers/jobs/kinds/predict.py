@@ -10,6 +10,7 @@ import tfknot
 from tfknot.analysis.ignoring import with_ignores
 from tfknot.model import OutputUse
 from tfknot.report import Report, Severity
+from tfknot.report.links import OutputRemovals
 from tfknot_connectors.git.clones import BranchTrees
 from tfknot_connectors.predicting import open_predictor
 from tfknot_connectors.roots.reading import read_root
@@ -17,11 +18,10 @@ from tfknot_workers import db, scores
 from tfknot_workers.db.branches import Branch, PredictionRow
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
-from tfknot_workers.db.workspaces import WorkspaceName
 from tfknot_workers.jobs import describing
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.default_branches import status_jobs
 from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo, Postponed
+from tfknot_workers.jobs.plan_statuses import status_jobs
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.repositories.watched import WatchedRoot
 
@@ -62,9 +62,8 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
         if branch.is_default and (configuration := predictor.artifact.configuration):
             # Every ignore here is merged, also one that came after the base.
             report = with_ignores(report, configuration, None, ())
-        report = batch.with_consumers(modules.explained(report), predictor.artifact, root.workspace)
-        plan = _plan(batch, prediction, branch, root.workspace, predictor.artifact)
-        plan = structs.replace(plan, commit_id=comparison.new if branch.is_default else branch.commit_id)
+        report = batch.with_consumers(modules.explained(report), OutputRemovals.of(predictor.artifact), root.workspace)
+        plan = _plan(root, prediction, branch, predictor.artifact)
         uses = _dependency_uses(root, comparison.new)
         analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds, uses)
     refusals_first = sorted(report.diagnostics, key=lambda item: item.kind != "rejected")
@@ -98,9 +97,7 @@ def _comparison(root: WatchedRoot, branch: Branch, prediction: PredictionRow) ->
     return BranchTrees(base if base and clone.git.commit(base) else default, default)
 
 
-def _plan(
-    batch: Batch, prediction: PredictionRow, branch: Branch, workspace: WorkspaceName, artifact: tfknot.Artifact
-) -> PlanRow:
+def _plan(root: WatchedRoot, prediction: PredictionRow, branch: Branch, artifact: tfknot.Artifact) -> PlanRow:
     lineage, serial = describing.identity(artifact.state)
     return PlanRow(
         id=prediction.id,
@@ -108,12 +105,13 @@ def _plan(
         repository=branch.repository,
         key=f"{branch.proposal} at {branch.commit_id[:8]}",
         proposal=branch.proposal,
-        planned_at=batch.context.now(),
-        state_source=workspace.source,
-        state_key=workspace.key,
+        commit_id=root.default_commit if branch.is_default else branch.commit_id,
+        planned_at=root.context.now(),
+        state_source=root.workspace.source,
+        state_key=root.workspace.key,
         lineage=lineage,
         serial=serial,
-        workspace_id=workspace.id,
+        workspace_id=root.workspace.id,
         status="proposed",
     )
 

@@ -1,7 +1,6 @@
 """Reads an object that is new or has changed. Only then is it known to be a state, a plan or neither."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from msgspec import structs
 
@@ -204,7 +203,7 @@ def _note_change(
 ) -> None:
     if before and not before.deleted_at and before.digest != snapshot.digest:
         # An apply during a scan is news like any other.
-        job = replace(job, quiet=False)
+        job = structs.replace(job, quiet=False)
     awaits_history = _enqueue_history(transaction, job, snapshot, before)
     cause = _apply_as_cause(snapshot, before)
     if not before or before.deleted_at:

@@ -40,7 +40,7 @@ def record(transaction: Transaction, results: Results) -> None:
             _record_report(transaction, job, outcome, workspace)
         elif isinstance(outcome, SetAside | Unreadable):
             log.warning("job failed", job=job.kind, source=workspace.source, key=workspace.key, cause=outcome.cause)
-            db.workspaces.save(transaction.connection, workspace.id, error=outcome.cause)
+            db.workspaces.update(transaction.connection, workspace.id, error=outcome.cause)
             transaction.changed(job, workspace.id)
 
 
@@ -50,7 +50,7 @@ def _record_report(transaction: Transaction, job: Job, outcome: Reassessed, work
         return
     report, size = outcome.report, describing.size(outcome.report)
     values = structs.asdict(size) | {"report": report.to_json(), "analysed_at": transaction.now}
-    db.workspaces.save(transaction.connection, workspace.id, **values)
+    db.workspaces.update(transaction.connection, workspace.id, **values)
     db.snapshots.revise_latest(transaction.connection, workspace, size, describing.time_evidence(report))
     apply = describing.apply_text(workspace.serial, workspace.changed_at)
     origin = "the default branch" if workspace.is_configured_from_git else "the latest plan"
