@@ -221,7 +221,7 @@ def test_the_disk_fills_up_in_mid_job(story):
             stack.enter_context(full_disk(tfknot))
         story.write("while-full")
         if tfknot.uses_celery:
-            wait_for(lambda: tfknot.logs().count("jobs wait for the database") > 3)
+            wait_for(lambda: tfknot.logs().count("the database is unavailable, so jobs wait") > 3)
         else:
             silence = {"reason": "to test a write", "rule": "cycle", "duration_seconds": 60}
             assert tfknot.service.http.post("/api/v1/silences", json=silence).status_code == 503

@@ -104,7 +104,7 @@ def test_a_new_warning_names_the_apply_that_brought_it(scanned):
         KEY, state([vpc, DemoResource("aws_security_group.edge", [vpc.address], create_before_destroy=True)], 2)
     )
     [alert] = harness.told()
-    assert "Stale dependency" in alert and "Came with the apply of" in alert and "(serial 2)" in alert
+    assert "Stale dependency" in alert and "First seen after the apply of" in alert and "(serial 2)" in alert
 
 
 @pytest.mark.parametrize("finishes", [True, False])

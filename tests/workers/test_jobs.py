@@ -99,7 +99,7 @@ def test_a_job_that_always_fails_is_set_aside_until_its_object_changes(watch, mo
         harness.skip_waits()
     assert [harness.workspace(key).status for key in "abc"] == ["ok", "unreadable", "ok"]
     error = harness.workspace("b").error
-    assert len(attempts) == 3 and error.startswith("set aside after 3 attempts") and SECRET not in error
+    assert len(attempts) == 3 and error.startswith("tfknot gave up after 3 attempts") and SECRET not in error
 
     harness.write("b", healthy(14))
     assert (harness.workspace("b").status, harness.rows(db.jobs.table)) == ("ok", [])

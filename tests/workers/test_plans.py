@@ -41,7 +41,7 @@ def test_a_proposed_plans_findings_alert_and_leave_the_workspaces_own_alone(harn
     ("key", "body", "ending"),
     [
         (PLAN, None, "The plan was deleted."),
-        (PLAN, removing_plan(), "The latest plan no longer brings it."),
+        (PLAN, removing_plan(), "The latest plan no longer has it."),
         (KEY, network(2, group=False), "The plan is applied"),
         (KEY, network(1, lineage="anew"), "The plan is superseded"),
     ],
@@ -101,7 +101,7 @@ def test_a_plan_that_arrives_first_and_in_another_source_is_matched_later(watch,
     (tmp_path / "plans" / "early").write_bytes(looping_plan())
     s3.put("a copy", network(lineage="other"))
     harness.run()
-    assert harness.plans()["early"].reason == f"no source has its state (s3://tfknot-demo/{KEY})"
+    assert harness.plans()["early"].reason == f"no watched source has its state (s3://tfknot-demo/{KEY})"
     s3.put(KEY, network())
     harness.run()
     assert harness.plans()["early"].workspace_id == harness.workspace(KEY).id
@@ -113,7 +113,7 @@ def test_the_key_decides_between_copies_of_a_state(harness):
     harness.write(PLAN, looping_plan())
     harness.write(OTHER_PLAN, looping_plan(key="elsewhere"))
     assert harness.plans()[PLAN].workspace_id == harness.workspace(KEY).id
-    assert "2 workspaces fit it equally" in harness.plans()[OTHER_PLAN].reason
+    assert "2 workspaces could be its own" in harness.plans()[OTHER_PLAN].reason
 
 
 def test_a_plan_of_another_lineage_is_not_matched(harness):

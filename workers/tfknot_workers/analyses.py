@@ -65,7 +65,7 @@ def of_upload(
     base: File | None = None,
     passphrase: str = "",
 ) -> str:
-    """A plan that is tied to a workspace becomes one of its proposed plans, unless the caller asks a what-if of it.
+    """A plan that is sent for a workspace becomes one of its proposed plans, unless the caller asks a what-if of it.
 
     A configuration is predicted against the state that comes with it, or else against the workspace's.
     """

@@ -26,7 +26,9 @@ class Context:
 
     def source(self, name: str) -> StateSource:
         if not (settings := self.settings.source(name)):
-            raise SourceError(f"the source {name} is not in this process's settings: give every replica the same")
+            raise SourceError(
+                f"the source {name} is not in this process's settings: give all replicas the same settings"
+            )
         if settings not in self._sources:
             self._sources[settings] = settings.open()
         return self._sources[settings]

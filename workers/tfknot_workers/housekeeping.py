@@ -43,7 +43,7 @@ def _retire(context: Context) -> None:
         repositories = [each.name for each in db.repositories.get_all(connection) if each.polled_at < a_while_ago]
     for name in sources:
         if not settings.source(name) and db.lease.for_source(name) not in leases:
-            log.warning("dropping a source that no replica has any more", source=name)
+            log.warning("removing a source and its workspaces: it has left the settings", source=name)
             with context.database.write() as connection:
                 remove_objects(context, connection, db.objects.ids_in(connection, name), None)
                 db.sources.remove(connection, name)

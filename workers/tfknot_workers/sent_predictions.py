@@ -18,7 +18,9 @@ def read_prediction(source: bytes, limits: Limits) -> Artifact:
         artifact = msgspec.json.decode(text, type=Artifact)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         # The library's message could quote the body, and that may be a state.
-        raise InputError("the body is not what `tfknot preview --send` of this version posts") from None
+        raise InputError(
+            "the body is not a prediction from `tfknot preview --send` of this service's version"
+        ) from None
     _check(artifact, limits)
     assert artifact.plan and artifact.plan.prediction
     if base := artifact.plan.prediction.base:

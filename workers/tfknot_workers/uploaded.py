@@ -113,7 +113,7 @@ class Upload:
         if self.base is not None and not is_pair:
             raise FieldError(
                 "base",
-                "the configuration last applied is used only with a new configuration and a state or a workspace",
+                "a base (the configuration last applied) needs a new configuration, and a state or a workspace",
             )
         if not (is_pair and config):
             opened = evaluated(main, limits)

@@ -142,7 +142,7 @@ class Contract:
         harness.run()
         plan = harness.plans()["a.tfplan"]
         if store.backend("prod")[0] == "local":
-            assert plan.reason == "2 workspaces fit it equally: name one with plan_keys"
+            assert plan.reason == "2 workspaces could be its own: choose one with plan_keys on its source"
         else:
             assert (plan.status, plan.workspace_id) == ("proposed", harness.workspace(store.key("prod")).id)
 

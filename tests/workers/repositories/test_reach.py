@@ -80,7 +80,10 @@ def test_a_pull_request_that_is_no_longer_predicted_does_not_stay_green(start):
     assert service.status({"app/main.tf": TRIGGERED % 2})[0] == "success"
     service.days_passed = service.context.settings.plan_max_age_days + 1
     service.origin.commit({"app/other.tf": ""})
-    assert service.status() == ("pending", "Not predicted: rebase the branch or push to it")
+    assert service.status() == (
+        "pending",
+        "Not predicted, as the branch is too old or unrelated to the default one: rebase it or push to it",
+    )
 
 
 @pytest.mark.parametrize(
@@ -121,7 +124,7 @@ def test_an_edit_of_a_module_whose_source_is_computed_is_predicted(start, source
     service = start(states, files, roots=roots)
     assert service.status({"lib/app/main.tf": TRIGGERED % 2}) == (
         "success",
-        "Outcome: destroys. Brings no finding to 1 workspace",
+        "Outcome: destroys. No new findings in 1 workspace",
     )
     service.status({"lib/app/main.tf": TRIGGERED % 1, "lib/other/main.tf": "# words"})
     assert (("pr-7", "prod.tfstate") in service.proposed()) == reaches_others
@@ -241,7 +244,7 @@ def test_a_pull_request_acknowledges_its_own_loss_of_data(start, new, unacknowle
     assert service.status(files) == (state, f"Outcome: destroys. {words} in 1 of 1 workspace")
     assert b'tfknot_proposed_plans{outcome="destroys"} 1.0' in metrics.render(service.context)
     files["prod/.tfknotignore"] = "data-loss terraform_data.a # no longer needed"
-    assert service.status(files) == ("success", "Outcome: destroys. Brings no finding to 1 workspace")
+    assert service.status(files) == ("success", "Outcome: destroys. No new findings in 1 workspace")
     assert [plan.outcome for plan in queries.plans(service.database, status="proposed") if plan.proposal == "pr-7"] == [
         "destroys"
     ]

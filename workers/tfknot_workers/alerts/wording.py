@@ -40,7 +40,7 @@ def describe(event: Event) -> AlertMessage:
 
 
 def _digest(event: events.Digest) -> AlertMessage:
-    news = [f"{counted(event.findings.total, 'new finding')} that raised no alert"] if event.findings.total else []
+    news = [f"{counted(event.findings.total, 'new finding')} too minor for an alert"] if event.findings.total else []
     news += [counted(len(event.releases), "new module release")] if event.releases else []
     heading = MessageLine((Strong("Daily digest"), f": {', and '.join(news)}."), "digest")
     shown = event.releases[:_LISTED]
@@ -86,10 +86,10 @@ def _resolved_in_one(event: events.Resolved) -> AlertMessage:
         (Strong(f"Resolved: {', '.join(rules)}"), _where(findings[0]), Name(findings[0].workspace)), "resolved"
     )
     because = " ".join(_endings(findings)[:_IN_FULL])
-    lines = [because, *(f"It was: {finding.summary}" for finding in findings[:_IN_FULL])]
+    lines = [because, *(f"The finding was: {finding.summary}" for finding in findings[:_IN_FULL])]
     if any(rule in RULES_BY_ID and RULES_BY_ID[rule].changes_with_time for rule in rules):
         lines.append(
-            "The workspace may be no smaller: a sudden jump is reported for a week, and steady growth until it slows."
+            "This does not mean that it has shrunk: a sudden jump is reported for a week, steady growth until it slows."
         )
     return _about_workspace(event, findings[0], heading, because, Paragraph("\n".join(lines)))
 

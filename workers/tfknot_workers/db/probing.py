@@ -66,7 +66,7 @@ def write_problem(database: Database) -> str | None:
             if connection.dialect.has_table(connection, tallies.table.name):
                 tallies.record_run(connection, "probe", time.time())
     except DatabaseError as error:
-        return f"it takes no writes: {cause(error)}"
+        return f"it cannot be written to: {cause(error)}"
     return None
 
 

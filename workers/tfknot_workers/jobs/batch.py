@@ -33,7 +33,7 @@ _RULES_WITH_THRESHOLDS = [rule.id for rule in RULES_BY_ID.values() if rule.uses_
 _NO_WHAT_IF = WhatIf()
 
 NO_WORKSPACE = WorkspaceName("", "", "")
-"""For a file that is tied to no workspace, so that no override applies to it."""
+"""For a file that belongs to no workspace, so that no override applies to it."""
 
 
 class Fetched(NamedTuple):

@@ -34,7 +34,7 @@ def match(connection: db.Connection, settings: Settings, plan: PlanRow) -> PlanM
     """By the state's place, confirmed by lineage; else by lineage alone, which finds copies and other backends."""
     if not plan.state_key and not plan.lineage:
         return PlanMatch(
-            reason="it names no state, as plan JSON never does: add plan_keys, or upload it with ?workspace="
+            reason="it does not say which state it is for: set plan_keys on its source, or upload it with ?workspace="
         )
     keys = _possible_keys(settings, plan.state_key)
     alike = db.workspaces.with_key_or_lineage(connection, keys, plan.lineage)
@@ -72,12 +72,12 @@ def _of_lineage(plan: PlanRow, workspaces: Sequence[WorkspaceRow]) -> list[Works
 
 def _why_unmatched(plan: PlanRow, found: Sequence[WorkspaceRow], in_place: Sequence[WorkspaceRow]) -> str:
     if found:
-        return f"{len(found)} workspaces fit it equally: name one with plan_keys"
+        return f"{len(found)} workspaces could be its own: choose one with plan_keys on its source"
     if in_place:
         return f"it was made for another lineage of {plan.state_key}: the state has been created anew since"
     locator = _locator(plan)
     place = locator.url if locator else plan.state_key or f"lineage {plan.lineage}"
-    return f"no source has its state ({place})"
+    return f"no watched source has its state ({place})"
 
 
 def starts_from_like_state(planned: Artifact, state: State | None) -> bool:

@@ -84,7 +84,9 @@ class WorkspacePlans:
         if plan.status in ("applied", "unreadable", "withdrawn"):
             return plan
         if not plan.repository and matching.was_applied(plan, self._state):
-            return _with_status(plan, "applied", f"serial {self._state.serial} has what it planned")
+            return _with_status(
+                plan, "applied", f"serial {self._state.serial} of the state has the resources that it planned"
+            )
         if self._is_overtaken(plan):
             return _with_status(plan, "superseded", "the state has changed since it was made")
         if self._has_expired(plan):
@@ -207,7 +209,7 @@ class WorkspacePlans:
             and not any(_is_among(finding, each) for each in still_open)
         ]
         origin = f"Outcome: {plan.outcome}. {_origin(plan)}" if plan.outcome else _origin(plan)
-        cause = Occasion(origin, "The latest plan no longer brings it.", self.notice)
+        cause = Occasion(origin, "The latest plan no longer has it.", self.notice)
         if (prediction := self._default_prediction(plan)) and not prediction.base_commit:
             # No commit explains a new finding. An apply may be running, or be of a branch that is about to be merged.
             cause = cause._replace(hold_until=self.workspace.changed_at + self.context.settings.settle_seconds)
@@ -251,7 +253,7 @@ def _with_status(plan: PlanRow, status: PlanStatus, reason: str | None) -> PlanR
 
 
 def default_branches(connection: db.Connection, workspace_ids: Collection[str]) -> dict[str, DefaultBranch]:
-    """Only of those that are tied to a repository."""
+    """Only of those that have a root module in a repository."""
     if not (assignments := db.assignments.by_id(connection, workspace_ids)):
         return {}
     branches = db.branches.defaults(connection)

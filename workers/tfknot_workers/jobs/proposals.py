@@ -1,4 +1,4 @@
-"""Records a plan, and ties it to its workspace."""
+"""Records a plan, and matches it to its workspace."""
 
 from collections.abc import Sequence
 

@@ -45,7 +45,7 @@ def withdraw(context: Context, plan_id: str) -> bool:
         plan = db.plans.get(connection, plan_id)
         if not plan or plan.deleted_at:
             return False
-        db.plans.save_statuses(connection, [structs.replace(plan, status="withdrawn", reason="someone took it back")])
+        db.plans.save_statuses(connection, [structs.replace(plan, status="withdrawn", reason="a user withdrew it")])
         if workspace := db.workspaces.get(connection, plan.workspace_id or "", WorkspaceRow):
             _undo(connection, plan, workspace)
             update_workspaces(context, connection, {workspace.id: WorkspaceChanged()})

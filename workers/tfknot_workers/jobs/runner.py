@@ -54,7 +54,7 @@ class JobRunner:
             self._run(claim)
             self._holds_claim = False
         except UNAVAILABLE as error:
-            log.warning("jobs wait for the database", cause=cause(error))
+            log.warning("the database is unavailable, so jobs wait", cause=cause(error))
             return False
         return True
 
@@ -113,7 +113,7 @@ class JobRunner:
         return results
 
     def _set_aside(self, reason: str) -> SetAside:
-        return SetAside(f"set aside after {self._settings.job_attempts} attempts: {reason}")
+        return SetAside(f"tfknot gave up after {self._settings.job_attempts} attempts: {reason}")
 
     def _describe(self, error: BaseException) -> str:
         if isinstance(error, OutOfTime):

@@ -30,7 +30,7 @@ class Unpredicted(NamedTuple):
 
 
 class States:
-    """Every state that the sources list, read or not, and what the default branch ties to it."""
+    """Every state that the sources list, read or not, and the root module that the default branch assigns to it."""
 
     def __init__(
         self,
@@ -93,10 +93,10 @@ class States:
             return Unpredicted(f"{state.key}, a state of {folder}, cannot be read: see its workspace for the cause")
         matches, problems = self._next_survey
         if not state.kind or any(match.workspace.id == state.id for match in matches.get(folder, ())):
-            return Unpredicted(f"{state.key} is not tied to {folder} yet", is_error=False, is_temporary=True)
+            return Unpredicted(f"{state.key} has not been matched to {folder} yet", is_error=False, is_temporary=True)
         # Otherwise a stranger's branch could have any state read.
-        cause = f"it points {folder} at {state.key}, and only the default branch can tie a root module to a state"
-        return Unpredicted(f"{cause}. There, {problems[folder]}" if folder in problems else cause)
+        cause = f"it points {folder} at {state.key}, but tfknot reads only the states that the default branch names"
+        return Unpredicted(f"{cause}. On the default branch, {problems[folder]}" if folder in problems else cause)
 
     @cached_property
     def _next_survey(self) -> tuple[dict[str, list[KeyMatch]], dict[str, str]]:

@@ -168,7 +168,7 @@ class Survey:
         if len(owners) > 1 and plan.plan and plan.plan.locator:
             owners = [place for place in owners if place in self._settings.places_of(plan.plan.locator)]
         if len(owners) != 1:
-            raise InputError("a plan does not show which of these states it is for: name that, as in --plan KEY=FILE")
+            raise InputError("a plan does not show which state it is for: give the state's key, as in --plan KEY=FILE")
         return self._name(*owners[0])
 
 

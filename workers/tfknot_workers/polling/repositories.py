@@ -108,7 +108,7 @@ def list_branches(watched: Watched) -> list[Branch]:
     refs = list_refs(watched.remote, watched.git_limits, "HEAD", f"{_HEADS}*")
     ref = f"{_HEADS}{repository.default_branch}" if repository.default_branch else refs.head
     if not ref or ref not in refs.commits:
-        raise InputError(f"it has no branch {repository.default_branch or 'that is its default: set default_branch'}")
+        raise InputError(f"it has no branch {repository.default_branch or 'marked as its default: set default_branch'}")
     default = structs.replace(_branch(watched, ref.removeprefix(_HEADS), ref, refs.commits[ref]), is_default=True)
     heads = {name.removeprefix(_HEADS): commit for name, commit in refs.commits.items() if name.startswith(_HEADS)}
     others = list(islice(_proposed(watched, default.proposal, pulls, heads), MOST_BRANCHES + 1))

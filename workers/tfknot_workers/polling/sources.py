@@ -105,7 +105,7 @@ class Poller:
             before = db.sources.get(connection, self._name)
             again: Sequence[StoredObject] = ()
             if before and before.fingerprint != self._fingerprint:
-                log.info("settings or version changed: reading again", source=self._name)
+                log.info("the settings or tfknot's version changed: reading every state again", source=self._name)
                 again, self._rescanning = db.objects.possible_artifacts(connection, self._name), True
             elif self._may_have_new_keys:
                 # No trace of a passphrase or key is stored, so each start tries them anew.

@@ -104,7 +104,7 @@ class Broker:
             return
         problem = self._hints.fill(due)
         if problem and not self._failing:
-            log.warning("jobs wait for the broker", cause=problem)
+            log.warning("cannot reach Redis (broker_url), so jobs wait", cause=problem)
         self._failing = bool(problem)
 
     def problem(self) -> str | None:

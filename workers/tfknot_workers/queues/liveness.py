@@ -35,7 +35,7 @@ class Liveness:
             return
         self._beats_without_progress += 1
         if self._beats_without_progress == _BEATS_BEFORE_WARNING:
-            log.error("this worker takes no jobs, though some wait or the broker is away: its liveness file goes stale")
+            log.error("this worker takes no jobs, so its liveness check will fail: check Redis, or restart it")
 
     def _is_working(self) -> bool:
         if state.all_total_count[0] != self._tasks_started:

@@ -74,7 +74,7 @@ def assign_roots(
     outlines: Mapping[str, RootOutline],
     owners: Mapping[str, tuple[str, str]],
 ) -> tuple[dict[str, list[KeyMatch]], dict[str, str]]:
-    """By folder, each root module's workspaces, and why one has none. `owners` are the ties so far."""
+    """By folder, each root module's workspaces, and why one has none. `owners` are the assignments so far."""
     found, problems = {}, {}
     claims: defaultdict[str, list[str]] = defaultdict(list)
     for folder, outline in outlines.items():
@@ -90,7 +90,9 @@ def assign_roots(
             if owner != repository.name:
                 rivals = [f"the repository {owner}"]
             if rivals:
-                problems[folder] = f"{match.workspace.key} is also claimed by {listed(rivals)}: exclude all but one"
+                problems[folder] = (
+                    f"{match.workspace.key} is also claimed by {listed(rivals)}: put all but one in `exclude`"
+                )
             # The one that has the state keeps it, or a copied folder would end the original's findings.
             if rivals and (owner, owning_folder) != (repository.name, folder):
                 matches.remove(match)
@@ -143,4 +145,4 @@ def _why_none(outline: RootOutline) -> str:
         return f"its backend does not say where the state is, or is of a kind that tfknot does not read: {advice}"
     locator = outline.locators[0]
     place = locator.key if locator.root == ANY_STORE else locator.url
-    return f"no source has its state ({place})"
+    return f"no watched source has its state ({place})"

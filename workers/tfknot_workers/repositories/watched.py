@@ -62,7 +62,9 @@ class Watched:
     @classmethod
     def named(cls, settings: Settings, name: str) -> "Watched":
         if not (repository := settings.repository(name)):
-            raise InputError(f"the repository {name} is not in this process's settings: give every replica the same")
+            raise InputError(
+                f"the repository {name} is not in this process's settings: give all replicas the same settings"
+            )
         return cls(settings, repository)
 
     def with_settings_of(self, commit: str) -> "Watched":
@@ -173,7 +175,7 @@ class WatchedRoot:
         return {"workspace": name, "limits": settings.limits, "keys": keys, "provider_tables": settings.provider_tables}
 
     def dependency_outputs(self, folder: str) -> dict[str, Value] | None:
-        """Only of a state that the default branch ties to the folder, so a branch cannot point at any other."""
+        """Only of a state that the default branch gives the folder, so a branch cannot point at any other."""
         with self.context.database.read() as connection:
             ids = [each.id for each in db.assignments.of_folder(connection, self.assignment.repository, folder)]
             found = db.workspaces.names(connection, ids)

@@ -69,7 +69,7 @@ class PolicySettings(Section):
         return self
 
     def policy(self, source: str = "", key: str = "") -> Policy:
-        """Later overrides win, and ignored rules add up. With no key, the policy for files tied to no workspace."""
+        """Later overrides win, and ignored rules add up. With no key, the policy for files of no workspace."""
         budgets, ignored = self.budgets, set(self.ignore_rules)
         warning, critical = self.slow_plan_warning_seconds, self.slow_plan_critical_seconds
         each, parallelism = self.refresh_object_seconds, self.plan_parallelism

@@ -111,7 +111,7 @@ def _service(url: str) -> Any:
     """A new one for each message, since the message's own options are set on it."""
     if not (service := Apprise.instantiate(url, asset=_asset())):
         raise ValueError(
-            "is no URL that Apprise takes, such as mailtos://, pagerduty:// or a Teams workflow's https://"
+            "must be a URL that Apprise knows, such as mailtos://, pagerduty:// or a Teams workflow's https://"
         )
     if "rto=" not in url:
         service.socket_read_timeout = TIMEOUT_SECONDS

@@ -122,7 +122,7 @@ def _save_versions(connection: db.Connection, outcome: Backfilled, workspace: Wo
     db.snapshots.add(connection, outcome.snapshots)
     if workspace.history_through:
         for finding_id, snapshot in outcome.first_seen.items():
-            origin = f"Came with {describing.apply_text(snapshot.serial, snapshot.taken_at)}."
+            origin = f"First seen after {describing.apply_text(snapshot.serial, snapshot.taken_at)}."
             db.findings.correct_origin(connection, workspace.id, finding_id, origin)
     if outcome.through:
         db.workspaces.update(connection, workspace.id, history_through=outcome.through)

@@ -26,7 +26,10 @@ from tfknot_workers.settings import Settings
 
 # A workspace that hundreds read is checked in turns, each well within a job's time.
 _LINKS_AT_ONCE = 50
-_COMPARED = Occasion("Found when linked states were compared.", "The linked states no longer show it.")
+_COMPARED = Occasion(
+    "Found by comparing this state with the states that it reads.",
+    "This state and those that it reads no longer show it.",
+)
 
 
 class Checked(JobOutcome):

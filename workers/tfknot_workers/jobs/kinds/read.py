@@ -235,8 +235,11 @@ def _skips_serials(before: WorkspaceRow, snapshot: NewSnapshot) -> bool:
 def _apply_as_cause(snapshot: NewSnapshot, before: WorkspaceRow | None) -> Occasion:
     apply = describing.apply_text(snapshot.serial, snapshot.taken_at)
     if not before:
-        return Occasion(f"Present when the workspace was first read, after {apply}.", "")
+        return Occasion(f"Already there when tfknot first read the workspace, after {apply}.", "")
     if before.digest == snapshot.digest:
-        return Occasion(f"Found on a new reading of the state from {apply}.", "A new reading no longer finds it.")
-    last_clear = f"; serial {before.serial} was clear" if _skips_serials(before, snapshot) else ""
-    return Occasion(f"Came with {apply}{last_clear}.", f"It ended with {apply}.")
+        return Occasion(
+            f"Found when tfknot read the state again. The state is from {apply}.",
+            "tfknot read the state again, and no longer finds it.",
+        )
+    last_clear = f"; serial {before.serial} did not have it" if _skips_serials(before, snapshot) else ""
+    return Occasion(f"First seen after {apply}{last_clear}.", f"It went away with {apply}.")

@@ -58,6 +58,6 @@ def _record_report(transaction: Transaction, job: Job, outcome: Reassessed, work
         f"Found with the configuration of {origin}; the state is from {apply}.",
         f"The configuration of {origin} no longer has it."
         if workspace.configuration_digest
-        else "The workspace no longer has a configuration.",
+        else "tfknot no longer has a configuration for this workspace.",
     )
     transaction.changed(job, workspace.id, cause, report=report)

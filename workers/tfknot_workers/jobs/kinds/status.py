@@ -63,20 +63,23 @@ def _outcome(branch: Branch, predictions: Collection[PredictionRow], known: Mapp
 def _verdict(branch: Branch, predictions: Collection[PredictionRow]) -> tuple[CommitState, str]:
     total = counted(len(predictions), "workspace")
     if branch.dormant and not branch.compared:
-        return "pending", "Not predicted: rebase the branch or push to it"
+        return (
+            "pending",
+            "Not predicted, as the branch is too old or unrelated to the default one: rebase it or push to it",
+        )
     if branch.error and not branch.compared:
-        return "error", "The branch could not be read"
+        return "error", "tfknot could not read this branch"
     if not branch.compared or not all(each.done for each in predictions):
         return "pending", "Predicting the plans"
     if critical := sum(each.severity == "critical" for each in predictions):
         return "failure", f"Critical findings in {critical:,} of {total}"
     if branch.error:
-        return "error", "It may change a workspace that could not be predicted"
+        return "error", "This may change a workspace whose plan tfknot cannot predict"
     if unseen := sum(each.error is not None for each in predictions):
-        return "error", f"The change could not be fully seen in {unseen:,} of {total}"
+        return "error", f"tfknot could not predict the whole plan in {unseen:,} of {total}"
     if warned := sum(each.severity == "warning" for each in predictions):
         return "success", f"Warnings in {warned:,} of {total}"
-    return "success", f"Brings no finding to {total}" if predictions else "Changes no watched workspace"
+    return "success", f"No new findings in {total}" if predictions else "Changes no watched workspace"
 
 
 def _link(base_url: str, branch: Branch, predictions: Collection[PredictionRow]) -> str:

@@ -1,4 +1,4 @@
-"""Finds the root modules on a repository's default branch, and ties them to workspaces."""
+"""Finds the root modules on a repository's default branch, and assigns them to workspaces."""
 
 import msgspec
 
