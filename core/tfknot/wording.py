@@ -21,7 +21,9 @@ def duration(seconds: float) -> str:
 
 def time_saved(before: float, after: float) -> str:
     was, now = duration(before), duration(after)
-    return f"falls from {was} to {now}" if was != now else f"is {1 - after / before:.0%} quicker, but still takes {now}"
+    if was != now:
+        return f"then takes {now} instead of {was}"
+    return f"is {1 - after / before:.0%} quicker, but still takes {now}"
 
 
 def rounded(seconds: float) -> float:

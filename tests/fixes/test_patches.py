@@ -137,7 +137,7 @@ def test_an_edit_that_takes_judgement_is_named_with_its_place(tmp_path):
     )
     found = fixes(written(tmp_path, group % ("web", "db") + group % ("db", "web")))
     assert {(fix.summary, bool(fix.patch)) for fix in found} == {
-        (f"Take ingress out of aws_security_group.{place}, and write it as aws_vpc_security_group_ingress_rule.", False)
+        (f"Move the ingress of aws_security_group.{place} to a separate aws_vpc_security_group_ingress_rule.", False)
         for place in ("web (main.tf:3)", "db (main.tf:8)")
     }
 
@@ -219,7 +219,7 @@ def test_a_read_goes_on_waiting_for_what_a_first_plan_has_yet_to_make(tmp_path):
 )
 def test_no_patch_lets_a_first_plan_read_too_early(tmp_path, files):
     found = fixes(written(tmp_path, files), "deferred-read-risk")
-    assert any("a first plan" in fix.summary and not fix.simulated for fix in found)
+    assert any("a new workspace" in fix.summary and not fix.simulated for fix in found)
     for fix in (fix for fix in found if fix.patch):
         git_apply(written(tmp_path, files), fix.patch)
         assert any("aws_iam_roles" in read for read in tfknot.analyze(state(), config=tmp_path).change.deferred_reads)

@@ -107,9 +107,9 @@ def test_the_log_with_evidence_gives_the_exact_loop(case, evidence):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("module-upgrade-sleep-replaced-grant-removed", "create_before_destroy in the state"),
-        ("module-upgrade-inherited-flag-not-stored", "create_before_destroy in the state"),
-        ("cbd-added-while-dependency-removed", "create_before_destroy in the state"),
+        ("module-upgrade-sleep-replaced-grant-removed", "does not record that setting"),
+        ("module-upgrade-inherited-flag-not-stored", "does not record that setting"),
+        ("cbd-added-while-dependency-removed", "does not record that setting"),
         ("reversed-dependency-both-replaced", "the configuration says the opposite"),
         ("leftover-deposed-dependency-replaced", "An apply that did not finish"),
     ],

@@ -23,7 +23,7 @@ def test_a_replacement_names_the_forcing_argument():
 def test_a_deleted_block_is_placed_where_the_base_has_it():
     [finding] = findings(preview([STORED], NOTHING, "\n" + OLD), "data-loss")
     assert (finding.pattern, finding.severity, finding.locations[0].line) == ("removal", "warning", 2)
-    assert finding.fixes[0].effect == f"The plan forgets {QUEUE}, with nothing destroyed."
+    assert finding.fixes[0].effect == f"The plan then removes {QUEUE} from the state, with nothing destroyed."
 
 
 def test_an_action_in_doubt_is_at_most_a_warning():

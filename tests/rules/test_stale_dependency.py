@@ -39,7 +39,7 @@ def test_a_flag_on_only_some_instances_asks_for_one_more_apply():
     partly = resource("x_y.a", keys=[0, 1])
     partly["instances"][0]["create_before_destroy"] = True
     (finding,) = findings(tfknot.analyze(state(partly, resource("x_y.b", ["x_y.a"], flagged=True))), "stale-dependency")
-    assert finding.summary.endswith("on some instances.")
+    assert "for some instances of its" in finding.summary
     assert "the configuration once more" in finding.fixes[0].summary
 
 

@@ -119,7 +119,7 @@ class ApplyCycleFixes:
         if not blocks or not all(map(workspace.ownership.is_own, blocks)):
             return None
         summary = (
-            f"Leave create_before_destroy off {listed(blocks)} for this apply. The old object is then destroyed "
+            f"Remove create_before_destroy from {listed(blocks)} for this apply. The old object is then destroyed "
             "before the new one exists."
         )
         edit = SetCreateBeforeDestroy(tuple(blocks), False)
@@ -158,7 +158,7 @@ class ApplyCycleFixes:
         if self._effect(changes, cycle_path, self._workspace.with_engine(NEWEST_MEASURED)) is None:
             return None
         # Only 0.13 can give the providers of an older state their registry addresses.
-        route = "" if engine.behaviour.providers_have_sources else ", by way of 0.13,"
+        route = "" if engine.behaviour.providers_have_sources else ", going through 0.13 first,"
         # Another engine can be tried on the same changes, but not on what it would store when it applies.
         can_be_tried = changes == self._changes and not self._verifier.planner.has_values
         candidate = Candidate(
@@ -180,8 +180,8 @@ class ApplyCycleFixes:
         for source, entry in [item for item in entries if item[1].via == "depends_on"][:_MOST_DROPPED]:
             holder = result.workspace.graph.node(source).address
             summary = (
-                f"Take {entry.target} out of the depends_on of {holder}{at(entry)}. If the two need an order, pass it "
-                "a value from what it waits for."
+                f"Remove {entry.target} from the depends_on of {holder}{at(entry)}. If the order matters, refer only "
+                "to the attribute or output that is needed."
             )
             if result.workspace.shows_references and not FirstPlan(result).reads_that_need(holder, entry.target):
                 edit = DropListed(source, frozenset([entry.target]))
@@ -200,7 +200,7 @@ class ApplyCycleFixes:
         as_stored = {new: old for old, new in moves(self._workspace, self._verifier.result.plan)}
         planned = (address for item in taken for address in item.addresses)
         addresses = tuple(str(as_stored.get(address, address)) for address in planned)
-        summary = f"Back up the state, take {listed(addresses)} out of it, and delete the real infrastructure by hand."
+        summary = f"Back up the state, remove {listed(addresses)} from it, and delete the real infrastructure by hand."
         commands = (f"{command} state pull > backup.tfstate", f"{command} state rm {shlex.join(addresses)}")
         return Fix(kind="edit-state", summary=summary, addresses=addresses, commands=commands)
 

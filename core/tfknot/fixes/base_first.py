@@ -15,7 +15,7 @@ from tfknot.planning.scenario import Scenario
 from tfknot.report import Fix
 from tfknot.wording import listed
 
-_NOT_SIMULATED = "Not simulated: that takes the state, the new configuration, and the base with its modules installed."
+_NOT_SIMULATED = "Not simulated: tfknot needs the state, and the old and new configuration with their modules."
 
 
 def catching_up(verifier: Verifier, cycle: ApplyCycle) -> tuple[list[Fix], list[Fix]]:

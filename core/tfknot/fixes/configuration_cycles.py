@@ -47,16 +47,14 @@ def out_of_self_reference(verifier: Verifier, self_reference: SelfReference) -> 
     edits: list[Edit] = []
     if reference.via == "provisioner":
         edits = [Respell(block, block, OWN_KEY, "self", ("provisioner", "connection"))]
-        summary = f"In the provisioner or the connection of {holder}, write self in place of the resource's name."
+        summary = f"In the provisioner or the connection of {holder}, write self instead of the resource's name."
     elif reference.via == "depends_on":
         edits = [DropListed(block, frozenset([block]))]
-        summary = (
-            f"Take the resource itself out of the depends_on of {holder}. Its instances cannot be put in an order."
-        )
+        summary = f"Remove {holder} from its own depends_on, which cannot order the instances of one resource."
     else:
         summary = (
-            f"Split {holder} into one resource for each level, so that an instance refers only to the level above it. "
-            "Add a moved block for each instance that exists."
+            f"Instances of {holder} cannot refer to each other. Split it into several resources, such as one for "
+            "parents and one for children, and add a moved block for each existing instance."
         )
     candidate = Candidate("drop-reference", summary, (block,), edits)
     tested = candidate.tested_by(_ends_cycle(verifier.result, {block}))
@@ -107,7 +105,7 @@ def _every_depends_on(graph: ConfigurationGraph, cycle_nodes: set[str]) -> Itera
     places = [f"{reference.target} from {graph.node(node).plain_name}{at(reference)}" for node, reference in entries]
     yield Candidate(
         "drop-reference",
-        f"Drop these entries of depends_on: {listed(places, _MOST_CANDIDATES)}.",
+        f"Remove these depends_on entries: {listed(places, _MOST_CANDIDATES)}.",
         tuple(graph.node(node).address for node in targets),
         [DropListed(node, frozenset(found)) for node, found in targets.items()],
     )

@@ -71,7 +71,12 @@ class DataSourceEdits:
         has_inputs = any(graph.references[read] for read in reads)
         summary = (
             f"Move {listed(reads)} to the root module, and pass the {verb(reads, 'result', 'results')} in from each "
-            "call of the module." + (" There, refer to resources only through local values." if has_inputs else "")
+            "call of the module."
+            + (
+                " Let it refer to resources only through local values, since a direct reference delays it."
+                if has_inputs
+                else ""
+            )
         )
         if not all(map(self._ownership.is_own, reads)):
             summary = (
@@ -94,7 +99,7 @@ class DataSourceEdits:
         is_mechanical = all(amendments for _, amendments in edits.values())
         amendments = [item for _, found in edits.values() for item in found if is_mechanical]
         if amendments and kinds != {"module"} and not any(isinstance(item, AwaitCreation) for item in amendments):
-            sentences.append("The data source then sees things as they are before the apply.")
+            sentences.append("The data source then reads the infrastructure as it is before the apply.")
         kind = "replace-depends-on" if "module" in kinds else "loosen-read"
         return Candidate(kind, " ".join(sentences), tuple(edits), amendments)
 
@@ -109,7 +114,7 @@ class DataSourceEdits:
         targets = grouped(unique((wait.kind, wait.target) for wait in waits))
         steps: dict[str, list[Edit]] = {}
         if entries := targets["depends_on"]:
-            steps[f"take {listed(entries)} out of depends_on"] = [DropListed(read, frozenset(entries))]
+            steps[f"remove {listed(entries)} from depends_on"] = [DropListed(read, frozenset(entries))]
         if referred := targets["reference"]:
             edits: list[Edit] = [ThroughLocal((read,), target) for target in referred]
             steps[f"refer to {listed(referred)} through a local value"] = edits
@@ -122,16 +127,17 @@ class DataSourceEdits:
         targets = list(dict.fromkeys(wait.target for wait in waits))
         if needing := unique(read for target in targets for read in self._first_plan.reads_that_need(call, target)):
             return (
-                f"Keep the depends_on of {name} for now: on a first plan, what {listed(needing, 1)} looks for may not "
-                f"exist before {listed(targets)}. Pass that into the module as a value, and then drop depends_on."
+                f"Keep the depends_on of {name} for now: in a new workspace, what {listed(needing, 1)} looks up may "
+                f"not exist until {listed(targets)} is created. Replace the lookup with an input variable, then remove "
+                "depends_on."
             ), []
         order = (
-            "Resources that use the module's arguments still wait for them."
+            "Resources in the module still wait for the values that its arguments pass in."
             if all(map(self._keeps_order, waits))
-            else "The module then no longer waits for that. If it must, pass it a value from there."
+            else "If a resource in the module has to wait, pass it an attribute or output of what it waits for."
         )
         edit = DropListed(call, frozenset(targets))
-        return f"Take {listed(targets)} out of the depends_on of {name}. {order}", [edit]
+        return f"Remove {listed(targets)} from the depends_on of {name}. {order}", [edit]
 
     def _awaiting_creation(
         self, read: Resource, name: str, waits: list[Wait], needed: list[Wait]
@@ -139,9 +145,9 @@ class DataSourceEdits:
         targets = list(dict.fromkeys(wait.target for wait in needed))
         target = targets[0]
         summary = (
-            f"On a first plan, what {name} looks for may not exist before {listed(targets)}, so it "
-            f"must still wait then. Instead of naming {target} there, let one argument depend on its id, through a "
-            "local value, so that it waits only while that is created or replaced."
+            f"In a new workspace, what {name} looks up may not exist until {listed(targets)} is created. So instead of "
+            f"naming {target} in the data source, put its id in a local value and use that in one argument. The data "
+            "source then waits only while the resource is created or replaced."
         )
         is_mechanical = len(waits) == 1 and waits[0].kind == "depends_on" and self._keeps_its_id(target)
         return summary, [DropListed(read, frozenset([target])), AwaitCreation(read, target)] if is_mechanical else []

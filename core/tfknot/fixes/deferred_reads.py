@@ -76,7 +76,7 @@ def triggers_first(
         return gain if passes(step) and harmed.isdisjoint(step.known_changes.blocks(*REPLACING)) else None
 
     summary = (
-        f"To get only this change through, apply {listed(triggers)} first. Later changes will run into the same "
+        f"As a workaround for this change only, apply {listed(triggers)} first. Later changes will run into the same "
         "problem."
     )
     yield stager.candidate([stage], summary, test)

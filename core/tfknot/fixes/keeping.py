@@ -30,12 +30,12 @@ def ways_to_keep(changes: Sequence[ResourceChange], removed: tuple[Resource, ...
             verifier = verifier.about(result, SavedPlanner(result))
         yield from verifier.working([_removed_blocks(removed, result)])
     elif first.block in removed:
-        summary = f"If it is only meant to leave this workspace, add a `removed` block, as for {removed[0]}."
+        summary = f"If you only want to stop managing it here, add a `removed` block, as for {removed[0]}."
         yield Fix(kind="removed", summary=summary)
     else:
         typable = (item.address for item in changes if not any(map(is_hidden, keys_of(item.address))))
         commands = [f"{result.workspace.engine.command} state rm {shlex.quote(str(item))}" for item in typable]
-        summary = "If it is only meant to leave this workspace, take it out of the state before the apply."
+        summary = "If you only want to stop managing it here, remove it from the state before the apply."
         yield Fix(kind="forget", summary=summary, commands=tuple(commands) if len(commands) <= _MOST_COMMANDS else ())
 
 
@@ -45,7 +45,7 @@ def _against_replacement(changes: Sequence[ResourceChange], result: PlanResult) 
         yield advice(f"If the object is healthy, run `{result.workspace.engine.command} untaint`.")
     elif names := list(dict.fromkeys(item.path[0] for change in changes for item in change.forcing if item.path)):
         yield advice(
-            f"Keep {listed(names)} as before. Or add a second resource with the new settings, copy the data over, and "
+            f"Leave {listed(names)} unchanged. Or add a second resource with the new settings, copy the data over, and "
             "remove this one in a later change."
         )
 
@@ -67,7 +67,7 @@ def _removed_blocks(blocks: tuple[Resource, ...], before: PlanResult) -> Candida
         if not (passes(after) and breaks_nothing(before, after) and set(blocks).isdisjoint(destroyed)):
             return None
         rest = f"{counted(len(destroyed), 'other object')} still" if destroyed else "nothing"
-        return f"The plan forgets {listed(blocks)}, with {rest} destroyed."
+        return f"The plan then removes {listed(blocks)} from the state, with {rest} destroyed."
 
-    summary = f"To let {listed(blocks)} leave this workspace without being destroyed, add a `removed` block."
+    summary = f"To remove {listed(blocks)} from the state without destroying anything, add a `removed` block."
     return Candidate("removed", summary, blocks, [AddRemoved(blocks)], test=test)

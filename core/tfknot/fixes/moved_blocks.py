@@ -168,7 +168,7 @@ def add_moved(verifier: Verifier) -> Fix | None:
         if not is_kept or not does_no_harm(before, after):
             return None
         left, had = (sum(change.action in DESTROYING for change in x.resource_changes) for x in (after, before))
-        rest = f"destroys {counted(left, 'object')} in place of {had:,}" if left else "destroys nothing"
+        rest = f"destroys {counted(left, 'object')} instead of {had:,}" if left else "destroys nothing"
         has_opened_cycle = before.has_cycle and not after.has_cycle
         return f"The plan then {rest}.{f' {NO_CYCLE_REMAINS}' if has_opened_cycle else ''}"
 

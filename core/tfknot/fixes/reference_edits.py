@@ -71,7 +71,7 @@ class ReferenceInCycle:
             yield self._check()
         elif is_provider(self._target):
             provider = short_provider(self._target)
-            yield self._candidate(f"Work out the value of {self._holder} without a function of provider {provider}.")
+            yield self._candidate(f"Compute {self._holder} without a function of provider {provider}.")
         elif self._node.kind == "provider":
             yield self._provider()
         elif called and called.kind == "module" and (reference.dynamic or not reference.path):
@@ -79,14 +79,14 @@ class ReferenceInCycle:
         elif called and called.kind == "local" and self._needs_only_a_field():
             yield self._field()
         elif separate := _SEPARATE_RESOURCES.get((words_of(self._node.name)[0], self._argument)):
-            yield self._candidate(f"Take {self._argument} out of {self._holder}, and write it as {separate}.")
+            yield self._candidate(f"Move the {self._argument} of {self._holder} to a separate {separate}.")
 
     def by_place(self) -> Candidate:
         """Any reference can go, at some cost."""
         kind, via, holder, target = self._node.kind, self._reference.via, self._holder, self._target
         if via in ("count", "for_each"):
             setting = "enabled setting" if self._argument == "enabled" else via
-            summary = f"Build the {setting} of {holder} from what {target} is built from, and not from its result."
+            summary = f"Compute the {setting} of {holder} from the inputs of {target}, instead of from its result."
         elif via == "provisioner":
             summary = f"Move the provisioner of {holder}, which needs {target}, to a terraform_data of its own."
         elif kind == "local":
@@ -94,7 +94,7 @@ class ReferenceInCycle:
         else:
             apart = "Set it in a separate resource that refers to both, such as a rule or an attachment, or build"
             how = f"{apart if kind == 'resource' else 'Build'} the value from a name that is known in advance."
-            summary = f"Take the reference to {target} out of {holder}. {how}"
+            summary = f"Remove the reference to {target} from {holder}. {how}"
         return self._candidate(summary)
 
     def _candidate(self, summary: str, edit: Edit | None = None, kind: str = "drop-reference") -> Candidate:
@@ -120,17 +120,18 @@ class ReferenceInCycle:
         if is_whole and 0 < len(free) <= _MOST_OUTPUTS and not graph.declarations[target].repetition:
             names = tuple(label_of(key) for key in free)
             summary = (
-                f"In the depends_on of {self._holder}, write {listed([f'{target}.{name}' for name in names])} in "
-                "place of the whole module. That keeps as much of the order as is possible without a cycle."
+                f"In the depends_on of {self._holder}, write {listed([f'{target}.{name}' for name in names])} instead "
+                "of the whole module. That keeps as much of the order as is possible without a cycle."
             )
             yield self._candidate(summary, NarrowDependency(self._source, target, names), "narrow-depends-on")
-        summary = f"Take {target} out of the depends_on of {self._holder}: {target} has to come after it."
+        summary = f"Remove {target} from the depends_on of {self._holder}: {target} already depends on it."
         yield self._candidate(summary, DropListed(self._source, frozenset([target])))
 
     def _trigger(self) -> Candidate:
         summary = (
-            f"Take {self._target} out of the replace_triggered_by of {self._holder}. To replace the two together, "
-            f"name there a terraform_data that holds the values which replace {self._target}."
+            f"Remove {self._target} from the replace_triggered_by of {self._holder}. To still replace both together, "
+            f"put the values that force the replacement of {self._target} in a terraform_data resource, and list that "
+            "instead."
         )
         return self._candidate(summary, DropListed(self._source, frozenset([self._target]), "replace_triggered_by"))
 
@@ -149,12 +150,12 @@ class ReferenceInCycle:
         users = sorted(key for key in self._cycle_nodes if graph.edges[key].get(provider) == Edge(Why.PROVIDER))
         if not users or any(map(is_managed, users)):
             return self._candidate(
-                f"Give {self._holder} its {self._argument or 'settings'} from a variable, and not from "
-                f"{self._target}. Or make {listed(users) or 'its dependencies'} with another provider configuration."
+                f"Set the {self._argument or 'settings'} of {self._holder} from a variable instead of from "
+                f"{self._target}. Or use another provider configuration for {listed(users) or 'its dependencies'}."
             )
         summary = (
-            f"Read {listed(users)} through a provider alias of its own, without the {self._argument} that "
-            f"{self._holder} takes from {self._target}."
+            f"Use a separate provider alias for {listed(users)}, without the {self._argument} that {self._holder} "
+            f"takes from {self._target}."
         )
         places = dict.fromkeys(top_module(user) or user for user in users)
         # A call's `providers` would take its resources along, and leave it with no other provider.
@@ -169,14 +170,14 @@ class ReferenceInCycle:
     def _whole_module(self) -> Candidate:
         if not self._reference.dynamic:
             return self._candidate(
-                f"In {self._holder}, name the outputs that are needed in place of all {self._target}."
+                f"In {self._holder}, refer to single outputs of {self._target} instead of the whole module."
             )
         summary = (
             f"In {self._holder}, index {self._target} by a literal key: a computed index or a splat waits for the "
             "whole module."
         )
         if self._is_input and self._node.module == self._target:
-            summary += " With several instances, let the module use its own value, without passing it out and in."
+            summary += " If it has several instances, do not pass its own output back in: use the value inside it."
         return self._candidate(summary, LiteralKey(self._source, self._target), "literal-key")
 
     def _needs_only_a_field(self) -> bool:
@@ -190,6 +191,6 @@ class ReferenceInCycle:
         field, local = self._reference.path[0], self._target
         summary = (
             f"Give the field {field} of {local}{at(self._graph.origin(local))} a local value of its own, and use that "
-            f"in {self._holder}. A reference to one field waits for all of them."
+            f"in {self._holder}. A reference to one field depends on the whole local value."
         )
         return Candidate("split-local", summary, (local,), [SplitLocal(local, field)])

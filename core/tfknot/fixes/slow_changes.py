@@ -63,8 +63,8 @@ class SlowChangeFixes:
             return
         kept, dropped = sorted((one, other), key=lambda provider: (parse_provider(provider).alias != "", len(provider)))
         summary = (
-            f"Use provider {short_provider(kept)} in place of {short_provider(dropped)}, if both reach the same "
-            "account and region, or the same account where the resources are global, as in IAM."
+            f"Use provider {short_provider(kept)} instead of {short_provider(dropped)}, if both reach the same account "
+            "and region, or the same account where the resources are global, as in IAM."
         )
         yield Candidate("merge-aliases", summary, (dropped, kept), [UseProvider(dropped, kept)], test=self._is_quicker)
 

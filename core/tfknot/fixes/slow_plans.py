@@ -104,7 +104,7 @@ class _Search:
         before = self._result
         is_alike = actions_of(after) == actions_of(before) and does_no_harm(before, after)
         if is_alike and after.cost.seconds <= (1 - _WORTH_AN_EDIT) * before.cost.seconds:
-            return f"A plan {time_saved(before.cost.seconds, after.cost.seconds)}."
+            return f"Planning {time_saved(before.cost.seconds, after.cost.seconds)}."
         return None
 
     def _seconds(self, origins: Iterable[Origin], *units: WorkUnit) -> float:
@@ -118,8 +118,8 @@ class _Search:
         if not (indexing := [origin for origin in origins if origin.indexes_own_collection]):
             return []
         summary = (
-            f"In {_places(indexing)}, write each.value in place of {name_in_module(indexing[0].target)}[each.key]: "
-            "for_each already goes through it."
+            f"In {_places(indexing)}, write each.value instead of {name_in_module(indexing[0].target)}[each.key]: "
+            "for_each already iterates over it."
         )
         edits = [Respell(origin.address, origin.target, _EACH_KEY, "each.value") for origin in indexing]
         return self._fix("each-value", summary, indexing, edits)
@@ -148,15 +148,15 @@ class _Search:
     def _map_for_each(self, origins: list[Origin]) -> list[Fix]:
         blocks = _addresses(origins)
         summary = (
-            f"Give the for_each of {listed(blocks)} a map that a local value builds once. A set is sorted "
-            "again for every instance; `{ for key in SET : key => key }` has the same keys, so nothing moves."
+            f"Build the for_each of {listed(blocks)} as a map in a local value, since a set is sorted again for every "
+            "instance. `{ for key in SET : key => key }` has the same keys, so nothing moves."
         )
         saved = self._seconds(origins, "built_key", "set_comparison", "built_set_comparison")
         return self._fix("for-each-map", summary, origins, [ForEachMap(block) for block in blocks], saved)
 
     def _without_distinct(self, origins: list[Origin]) -> list[Fix]:
         summary = (
-            f"In {_places(origins)}, use toset() in place of distinct() if the order does not matter, or group the "
+            f"In {_places(origins)}, use toset() instead of distinct() if the order does not matter, or group the "
             "items by a key: `{ for item in LIST : item.KEY => item... }`."
         )
         return self._fix("avoid-distinct", summary, origins)
@@ -172,7 +172,7 @@ class _Search:
 
     def _narrow_depends_on(self, origins: list[Origin]) -> list[Fix]:
         summary = (
-            f"In {_places(origins)}, let depends_on name an output of the one resource that must come first, in place "
+            f"In {_places(origins)}, let depends_on name an output of the one resource that must come first, instead "
             "of the whole module. Better still, pass that output to the resources that need it, and drop depends_on."
         )
         calls, broad = _addresses(origins), self._cost.dependencies.broad
@@ -180,8 +180,8 @@ class _Search:
         edits = list(filter(None, narrowed)) if all(narrowed) else []
         if edits:
             summary = (
-                f"In {_places(origins)}, let depends_on name only the outputs that the call takes as arguments, in "
-                "place of the whole module. Check that it needs nothing else of that module."
+                f"In {_places(origins)}, let depends_on name only the outputs that the call takes as arguments, "
+                "instead of the whole module. Check that it needs nothing else of that module."
             )
         return self._fix("narrow-depends-on", summary, origins, edits)
 
@@ -260,7 +260,7 @@ class _Search:
 
 def _sparing(seconds: float) -> SuccessTest:
     """`seconds` is the price of the work that a fix takes away."""
-    return lambda result: f"A plan {time_saved(result.cost.seconds, result.cost.seconds - seconds)}."
+    return lambda result: f"Planning {time_saved(result.cost.seconds, result.cost.seconds - seconds)}."
 
 
 def _addresses(origins: Iterable[Origin]) -> tuple[str, ...]:

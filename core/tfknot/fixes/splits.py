@@ -101,9 +101,11 @@ class TwoStages:
 
     def candidate(self, untried_effect: str) -> Candidate:
         workspace, crossing, earlier = self._workspace, self._crossing(), self._earlier
-        summary = f"Split the workspace: {listed(earlier)} in a first stage, and {listed(self._later)} in a second"
-        what = "References" if workspace.has_configuration else "Stored dependencies, direct or not,"
-        summary += f" that reads its outputs. {what} between the stages: {listed(crossing)}." if crossing else "."
+        summary = (
+            f"Split the workspace in two: {listed(earlier)} in one workspace, and {listed(self._later)} in a second"
+        )
+        what = "References" if workspace.has_configuration else "Direct and indirect dependencies"
+        summary += f" that reads its outputs. {what} between the two: {listed(crossing)}." if crossing else "."
         commands: tuple[str, ...] = ()
         if self._divided:
             does = f"keeps module calls whole, so first divide {listed(sorted(self._divided))} in the configuration"

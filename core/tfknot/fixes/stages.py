@@ -31,8 +31,8 @@ from tfknot.wording import listed
 
 _MOST_OPTIONS = 30
 _MOST_TARGETS = 500
-_ALSO_MOVED = "Keep the other targets too: a plan with -target fails if it leaves out a moved resource."
-_ALSO_SKIPPED = "Keep the other targets too: without -target they would be planned, but only partly applied."
+_ALSO_MOVED = "Keep every -target in the command: the plan fails if the targets leave out a moved resource."
+_ALSO_SKIPPED = "Keep every -target in the command, or some dependencies are planned but only partly applied."
 
 
 class Stage(NamedTuple):

@@ -34,7 +34,7 @@ CHECK = Pattern(
     "check-block",
     "A check block's data source is read after all changing resources, but one of those waits for the check's module.",
     "Move the check block to the root module. Or stop waiting for its whole module: drop the depends_on, or name one "
-    "output in place of the module.",
+    "output instead of the module.",
 )
 ACTION = Pattern(
     "action-trigger",
@@ -62,7 +62,7 @@ MISSING_OUTPUT = Pattern(
 SELF_REFERENCE = Pattern(
     "self-reference",
     "A resource with several instances refers to itself by name, so that each instance waits for the others.",
-    "In a provisioner or its connection, use self in place of the resource's name.",
+    "In a provisioner or its connection, use self instead of the resource's name.",
 )
 
 # What a log alone suggests. It shows less than the files do, so these cover more causes.

@@ -25,15 +25,15 @@ from tfknot.wording import listed
 _IN_WORDS = {FIREWALL_RULE: "ports, protocol and source", "aws_route": "route table and destination"}
 _IN_ITS_OWN_APPLY = "and apply that first. Then make this change."
 _PROTECTED = (
-    "the state has {name} on. The provider goes by the state when it deletes, so turning that off in the same change "
-    "does not help.",
+    "the state has {name} turned on. The provider uses the value in the state when it deletes, so turning that off in "
+    "the same change does not help.",
     "Turn {name} off " + _IN_ITS_OWN_APPLY,
 )
 _PROTECTED_OTHERWISE = {
     LOCK: ("an {name} protects it, and this change does not remove that lock.", "Remove the lock " + _IN_ITS_OWN_APPLY),
     FINAL_SNAPSHOT: (
-        "the state has {name} off and no final_snapshot_identifier. The provider goes by the state, even if the same "
-        "change sets one.",
+        "the state has {name} turned off and no final_snapshot_identifier. The provider uses the values in the state, "
+        "even if the same change sets one.",
         "Set final_snapshot_identifier " + _IN_ITS_OWN_APPLY,
     ),
 }
@@ -102,20 +102,20 @@ def _clashes(subject: Subject) -> Iterator[_Clash]:
         if holder and (clash := _with_holder(subject, first, holder)):
             yield clash
         for change in (change for change in wanting if change is not first):
-            yield _Clash("name-taken", change, first, "which the plan gives the same")
+            yield _Clash("name-taken", change, first, "which is also in this plan")
 
 
 def _with_holder(subject: Subject, new: ResourceChange, holder: ResourceChange) -> _Clash | None:
     if holder.kept_by or holder.action in ("forget", "create-forget"):
-        return _Clash("name-taken", new, holder, "whose old object is left in place")
+        return _Clash("name-taken", new, holder, "whose existing object is not deleted")
     if holder is new:
         return _Clash("create-before-destroy", new, new) if new.action == "create-delete" else None
     if holder.action not in DESTROYING and not may_rename(holder):
-        return _Clash("name-taken", new, holder, "which stays")
+        return _Clash("name-taken", new, holder, "which this change keeps")
     order = subject.shared(_order).of(holder, new)
     if order == "after":
-        return _Clash("name-taken", new, holder, "which releases it only afterwards")
-    return _Clash("race", new, holder, "which may release it too late") if order == "unordered" else None
+        return _Clash("name-taken", new, holder, "which gives that up only later in the apply")
+    return _Clash("race", new, holder, "which may not have given that up yet") if order == "unordered" else None
 
 
 def _order(subject: Subject) -> ApplyOrder:
@@ -166,5 +166,5 @@ def _fixes(block: Resource, source: Resource | None, remedy: str, verifier: Veri
     yield advice(remedy)
     if source:
         edit = SetCreateBeforeDestroy((source,), value=False)
-        summary = f"Take create_before_destroy off {source}."
+        summary = f"Remove create_before_destroy from {source}."
         yield from verifier.working([Candidate("destroy-first", summary, (source,), [edit], test=test)])

@@ -58,7 +58,7 @@ def _in_plan(subject: FleetSubject, removals: OutputRemovals) -> Iterator[Findin
             "too."
         ),
         addresses=(*sorted({name for _, name, _ in losses}), *sorted(failing | doubtful)),
-        fixes=(advice(f"Keep {what} until every consumer has been applied without it."),),
+        fixes=(advice(f"Keep {what} until every workspace that reads it has been applied without it."),),
         assumes=_NOT_KNOWN if doubtful else None,
         introduced=True,
     )

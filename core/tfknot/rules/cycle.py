@@ -17,7 +17,7 @@ from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.wording import listed
 
 _USES_OPENTOFU = (
-    "You use OpenTofu. Terraform accepts this, so if you use that, choose it with --engine or the Engine field."
+    "You use OpenTofu. Terraform accepts this, so if you use Terraform, select it with --engine or the Engine field."
 )
 
 

@@ -113,11 +113,11 @@ class Attribution:
         names, reads = sorted(str(item.address) for item in items), _reads(trails)
         may_change = any(map(self._may_change, trails))
         if may_change:
-            verdict = "That may well be needed, since what the data source looks up changes too."
+            verdict = "The replacement may well be needed, since what the data source looks up changes too."
         elif all(is_steady_read(resource_type(read)) for read in reads):
-            verdict = "That is very likely needless."
+            verdict = "The replacement is very likely needless."
         else:
-            verdict = "That is likely needless."
+            verdict = "The replacement is likely needless."
         why = (
             f"{_why_deferred(trails[0].cause)} Its result is unknown until then, and an unknown value in an argument "
             "that forces replacement replaces the resource, even if the value turns out to be the same."
@@ -223,11 +223,14 @@ def _are(names: Sequence[str]) -> str:
 
 def _why_deferred(cause: DeferralCause) -> str:
     if cause.wait:
-        seems = "" if cause.wait.blocks or cause.wait.reference else ", it seems,"
-        return f"The data source waits for apply{seems} because {cause_of(cause.wait)}, where a change is pending."
+        seems = "" if cause.wait.blocks or cause.wait.reference else ", apparently"
+        return (
+            f"The data source is not read until apply{seems} because {cause_of(cause.wait)}, and this plan has a "
+            "change there."
+        )
     if cause.read.reason == "read_because_config_unknown":
-        return "The data source waits for apply because its arguments are not all known."
-    return "The data source waits for apply."
+        return "The data source is not read until apply because its arguments are not all known."
+    return "The data source is not read until apply."
 
 
 def _consequence(step: Trail) -> str:

@@ -16,8 +16,8 @@ def find(subject: Subject) -> Iterator[Finding]:
     why = "Terraform 0.13 and later reject this; in 0.11 and 0.12 it can cause a cycle."
     if subject.workspace.engine.behaviour.destroy_provisioners_refer:
         why = (
-            "Destroying it then waits for the new value, which can cause a cycle. Terraform 0.13 and later reject the "
-            "reference."
+            "Destroying the resource then waits until that has been updated, which can cause a cycle. Terraform 0.13 "
+            "and later reject the reference."
         )
     for block in graph.blocks:
         own = (item for item in graph.references[block] if item.via == "destroy-provisioner")

@@ -16,7 +16,7 @@ _JUMP_STANDS = timedelta(days=7)
 _NAME: dict[Measure, str] = {
     "edges": "the number of dependencies",
     "cross_alias_edges": "the number of dependencies between provider aliases",
-    "worst_case_seconds": "the time of the slowest replacement",
+    "worst_case_seconds": "the time to plan the slowest replacement",
     "plan_seconds": "the plan time",
 }
 
@@ -169,7 +169,7 @@ def _advice(measure: Measure, point: Point, plan_time: PlanTime | None) -> tuple
     if measure == "plan_seconds" and plan_time and plan_time.causes and plan_time.causes[0].fixes:
         return plan_time.causes[0].fixes
     has_aliases = measure not in ("edges", "plan_seconds") and point.cross_alias_edges
-    merge = "If both provider configurations use the same account and region, put both sides under one of them."
+    merge = "If both provider configurations use the same account and region, use just one of them for these resources."
     split = "Move the resources that grow to a workspace of their own. Back up the state before you move anything."
     fixes = Fix(kind="merge-aliases", summary=merge), Fix(kind="split-workspace", summary=split)
     return fixes if has_aliases else fixes[1:]
@@ -180,7 +180,7 @@ def _amount(measure: Measure, value: float) -> str:
 
 
 def _slowest_cause(plan_time: PlanTime | None) -> tuple[str, tuple[str, ...]]:
-    why = "This time is paid on every run, whatever changes."
+    why = "Every plan takes this long, even with no change."
     if not plan_time or not plan_time.causes:
         return why, ()
     cause = plan_time.causes[0]
@@ -196,7 +196,7 @@ def _heaviest_pairs(contributors: Contributors, *, by_edges: bool) -> tuple[str,
     aliases = max(contributors.providers, key=lambda pair: pair.cross_alias_edges, default=None)
     if blocks:
         why.append(
-            f"The most are where {blocks.dependent} depends on {blocks.dependency}: {blocks.edges:,} pairs of "
+            f"The largest share is where {blocks.dependent} depends on {blocks.dependency}: {blocks.edges:,} pairs of "
             "instances."
         )
     if aliases and aliases.cross_alias_edges:

@@ -97,7 +97,7 @@ def _finding(
     elif pattern == "ambiguous":
         news = listed(item.new for item in items)
         summary = f"The plan destroys {listed(olds)} and creates {news} with the same arguments."
-        why += " The pairing is ambiguous: nothing shows which object belongs at which new address."
+        why += " tfknot cannot tell which object belongs at which new address."
     if replaced:
         why += f" That also replaces {listed(replaced)}."
     lost = _data_lost(subject, (*olds, *replaced))
@@ -127,7 +127,7 @@ def _moved_blocks(finding: Finding, blocks: Sequence[MovedBlock], in_all: int, v
     if others := in_all - len(set(blocks)):
         summary += f", together with the {others:,} more in this change's other findings"
     if call := verifier.result.workspace.ownership.first_remote_call([join(x.path, x.new.block) for x in own.blocks]):
-        summary += f". You cannot edit {call}, but its caller can move the objects in it"
+        summary += f". You cannot edit {call}, so write them in the module that calls it"
     yield replace(fix, summary=f"{summary}.", addresses=finding.addresses, code=own.text)
 
 

@@ -21,8 +21,8 @@ from tfknot.wording import listed, verb
 
 _MOST_OTHER_SOURCES = 10
 _WHY = (
-    "Whenever {source} changes, the provider has to wait for it, also to destroy its own objects. Plans can then "
-    "fail with a cycle, or run with an unknown provider configuration."
+    "Whenever {source} changes, the provider has to wait for it, even to destroy its own objects. Plans can then fail "
+    "with a cycle, or run with an unknown provider configuration."
 )
 _WHY_WITH_NO_CYCLE = (
     "tfknot found no change that causes a cycle. But a plan that replaces {source} runs the provider with an unknown "
@@ -125,7 +125,8 @@ def _inferred_origin(workspace: WorkspaceGraph, provider: str) -> _Origin | None
 
 def _fixes(workspace: WorkspaceGraph, source: Resource, users: list[Resource], verifier: Verifier) -> list[Fix]:
     habit = advice(
-        f"Until it is split, never change {source} in an apply that also removes or replaces the provider's objects."
+        f"Until the workspace is split, never change {source} in an apply that also removes or replaces the provider's "
+        "objects."
     )
     first = all_but(workspace, users, source)
     effect = "Not simulated. The provider would no longer wait for any resource of its own workspace."

@@ -116,7 +116,7 @@ def _why(engine: Engine, load: ChangeWork, pair: Pair | None, *, crossing: bool)
         )
     if pair:
         return f"{why} These two resources alone form {counted(pair.edges, 'pair')} of instances."
-    return f"{why} No two resources stand out."
+    return f"{why} No single pair of resources causes most of them."
 
 
 def _blame(changes: ChangeSet, by_crossing: bool) -> tuple[Pair | None, tuple[str, str] | None]:
@@ -167,8 +167,8 @@ def _of_whole_plan(
 def _in_words(cause: TimeCause) -> str:
     who = listed([cause.address, f"{cause.others:,} more"] if cause.others else [cause.address])
     return {
-        "block-read": f"all of {cause.target} is rebuilt for each reference from {who}",
-        "module-read": f"all of {cause.target} is rebuilt for each reference from {who}",
+        "block-read": f"all instances of {cause.target} are evaluated again for each reference from {who}",
+        "module-read": f"all instances of {cause.target} are evaluated again for each reference from {who}",
         "for-each": f"the for_each of {who} is evaluated again for each instance",
         "distinct": f"distinct() in {who} compares every pair of items",
         "module-depends-on": f"the depends_on of {who} names a whole module",

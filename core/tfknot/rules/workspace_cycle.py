@@ -21,7 +21,7 @@ def find(subject: FleetSubject) -> Iterator[Finding]:
         id=finding_id(RULE.id),
         rule=RULE.id,
         severity="warning",
-        summary=f"{listed(cycle.members)} read each other, so none of them can be rebuilt first.",
+        summary=f"{listed(cycle.members)} read each other, so none of them could be created before the others.",
         why=(
             "Each applies today only because the other's state exists. In a new account, or after losing a state, "
             "the first plan fails."

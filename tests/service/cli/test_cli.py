@@ -111,7 +111,7 @@ def test_an_encrypted_plan_opens_with_its_passphrase():
 
 def test_a_pasted_log_is_explained():
     result = run("explain", "-", "--plan", CYCLE / "after.tfplan", input=(CYCLE / "after.log").read_bytes())
-    assert "null_resource.balancer is create_before_destroy" in result.stdout
+    assert "null_resource.balancer has create_before_destroy" in result.stdout
     assert "terraform apply -target=null_resource.balancer" in result.stdout
 
 

@@ -194,12 +194,12 @@ def _reason(
 def _setting(graph: ApplyGraph, item: Planned, *, is_deposed: bool) -> tuple[str, str]:
     """Why an object has create_before_destroy, and the line that sets that."""
     if is_deposed:
-        return f"a deposed object of {item.address} always counts as create_before_destroy", ""
+        return f"a deposed object of {item.address} is always treated as having create_before_destroy", ""
     workspace, is_replaced = graph.workspace, item.action == "create-delete"
     source = workspace.create_before_destroy.source(item.block, graph.changes.cut) if is_replaced else None
     origin = workspace.graph.origin(source) if source else ""
     if source in (None, item.block):
-        return f"{item.address} is create_before_destroy", origin
+        return f"{item.address} has create_before_destroy", origin
     return f"{item.address} inherits create_before_destroy from {source}", origin
 
 

@@ -159,9 +159,9 @@ class _Searcher:
         if self._deleted_by_authors(what_if):
             return f"A later version of {call} removes {block}. No input variable of this version can."
         if call:
-            return f"An input of {call} switches {what_if.address} off."
+            return f"You remove {what_if.address} by changing an input variable of {call}."
         if not workspace.has_configuration and what_if.address.module and block != top_module(block):
-            return f"The code of {top_module(block)} is yours to edit. A state does not show where a module comes from."
+            return f"You can edit the code of {top_module(block)}. A state does not show where a module comes from."
         return None
 
     def _unless(self, cycle_path: CyclePath) -> str:

@@ -76,10 +76,10 @@ def _deposed_objects(workspace: WorkspaceGraph, destroyed: set[Resource] | None)
             ("deposed",),
             "An apply that did not finish left "
             f"{counted(sum(len(item.keys) for item in objects), 'deposed object')} of {listed(instances)}.",
-            "A deposed object always counts as create_before_destroy. Replacing or removing one of its dependencies "
-            "that lacks create_before_destroy fails with a cycle.",
+            "A deposed object is always treated as having create_before_destroy. Replacing or removing one of its "
+            "dependencies that lacks create_before_destroy fails with a cycle.",
             (*(item.block for item in objects), *instances),
-            "the configuration as it was",
+            "the old configuration",
             "destroys the deposed objects",
         )
 
@@ -99,9 +99,9 @@ def _reversals(workspace: WorkspaceGraph, destroyed: set[Resource] | None) -> It
                 ("reversed", min(one, other)),
                 f"The state says that {one} depends on {other}, and "
                 f"{'also' if both_stored else 'the configuration says'} the opposite.",
-                f"While both directions count, {danger}.",
+                f"Until an apply updates the state, both directions count, so {danger}.",
                 (one, other),
-                "the new direction on its own",
+                "only the reversed dependency",
                 "rewrites the stored dependencies",
             )
 
@@ -129,7 +129,7 @@ def _mismatch(
     pairs.sort(key=lambda pair: pair[1] not in workspace.orphans)
     block = pairs[0][0]
     dependencies = [dependency for other, dependency in pairs if other == block]
-    setting = "is create_before_destroy" if block == source else f"inherits create_before_destroy from {source}"
+    setting = "has create_before_destroy" if block == source else f"inherits create_before_destroy from {source}"
     if in_plan:
         danger = f"This change replaces {block} and removes instances of what it depends on, which"
     elif gone := [name for name in dependencies if name in workspace.orphans]:
@@ -137,13 +137,13 @@ def _mismatch(
     else:
         danger = f"An apply that replaces {block} and removes any of those objects"
     is_stored = block in workspace.stored.creating_first
-    what = "the configuration once more" if is_stored else "create_before_destroy on its own first"
+    what = "the configuration once more" if is_stored else "only the new create_before_destroy first"
     # The apply that creates them stores create_before_destroy only where a literal index names the instance.
-    partly = " on some instances" if all(name in workspace.stored.creating_first for name in dependencies) else ""
+    partly = " some instances of" if all(name in workspace.stored.creating_first for name in dependencies) else ""
     return _Mismatch(
         ("unflagged", source),
-        f"{block} {setting}, but its stored {verb(dependencies, 'dependency', 'dependencies')} {listed(dependencies)} "
-        f"{verb(dependencies, 'lacks', 'lack')} create_before_destroy in the state{partly}.",
+        f"{block} {setting}, but the state does not record that setting for{partly} its "
+        f"{verb(dependencies, 'dependency', 'dependencies')} {listed(dependencies)}.",
         f"A removed resource is destroyed with the create_before_destroy setting that the state has for it. {danger} "
         "fails with a cycle.",
         (name for pair in pairs for name in pair),
