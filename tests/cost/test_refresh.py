@@ -19,6 +19,18 @@ def queues(name, count, *depends):
         ([queues("a", 15), queues("b", 15)], 30, 30, 1),
         ([queues("a", 15), queues("b", 1, "a"), queues("c", 1, "a", "b")], 10, 17, 4),
         ([queues("a", 1, "b"), queues("b", 1, "a")], 10, 2, 2),
+        # Old states hold only direct dependencies, so a chain is longer than any list.
+        ([queues("q0", 1), *(queues(f"q{n}", 1, f"q{n - 1}") for n in range(1, 12)), queues("wide", 60)], 10, 72, 12),
+        ([queues("a", 1, "gone", "lost"), queues("b", 1, "a"), queues("c", 1, "a", "b"), queues("d", 9)], 10, 12, 3),
+        (
+            [
+                resource("data.aws_vpc.a", using=provider("aws")),
+                resource("aws_vpc.b", ["data.aws_vpc.a"], using=provider("aws")),
+            ],
+            10,
+            2,
+            2,
+        ),
         (
             [resource("null_resource.local", keys=range(50)), resource("data.aws_vpc.a", using=provider("aws"))],
             10,

@@ -2,9 +2,10 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache, cached_property
-from operator import itemgetter
+from itertools import repeat
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -53,10 +54,12 @@ class Sizes:
 
     def contributors(self) -> Contributors:
         crossing = any(pair.cross_provider_edges for pair in self._provider_pairs)
+        rows = self._census.own_rows
         top = cache(lambda address: top_module(address) or ROOT_MODULE)
+        dependents, dependencies = (map(top, map(attrgetter(end), rows)) for end in ("module", "dependency"))
         return Contributors(
             blocks=heaviest_block_pairs(self._census, crossing),
-            modules=_ranked(_pairs(self._census.own_rows, lambda row: (top(row.module), top(row.dependency)))),
+            modules=_ranked(_pairs(rows, dependents, dependencies)),
             providers=_ranked(self._provider_pairs),
         )
 
@@ -130,7 +133,7 @@ class Sizes:
     def _provider_pairs(self) -> list[Pair]:
         sums = by_providers(self._census.own_rows)
         rows = [Row("", provider, Resource(""), other, pairs) for (provider, other), pairs in sums.items()]
-        return _pairs(rows, lambda row: (short_provider(row.provider), short_provider(row.dependency_provider)))
+        return _pairs(rows, (short_provider(one) for one, _ in sums), (short_provider(other) for _, other in sums))
 
 
 def block_sizes(stored: StoredGraph) -> dict[str, BlockSize]:
@@ -157,15 +160,17 @@ def heaviest_block_pairs(census: Census[Any], crossing: bool) -> tuple[Pair, ...
         enough = sum(pair.edges >= bound for pair in best) >= _RANKED
         if enough and (not crossing or sum(pair.cross_provider_edges >= bound for pair in best) >= _RANKED):
             break
-        found = _pairs(census.rows_of(block), lambda row, name=block: (name, row.dependency))  # type: ignore[misc]
+        rows = census.rows_of(block)
+        found = _pairs(rows, repeat(block), (row.dependency for row in rows))
         best = list(_ranked([*best, *found], _RANKED)) if found else best
     return tuple(best)
 
 
-def _pairs(rows: Iterable[Row], ends: Callable[[Row], tuple[str, str]]) -> list[Pair]:
+def _pairs(rows: list[Row], dependents: Iterable[str], dependencies: Iterable[str]) -> list[Pair]:
+    """Sums the rows by the names that are given for their two ends."""
     sums: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
-    for row in rows:
-        counts = sums[ends(row)]
+    for row, ends in zip(rows, zip(dependents, dependencies, strict=False), strict=True):
+        counts = sums[ends]
         counts[0] += row.pairs
         if row.provider != row.dependency_provider:
             counts[1] += row.pairs

@@ -114,7 +114,7 @@ class Census(Generic[G]):
         named: dict[tuple[str, str], dict[Resource, int]] = defaultdict(dict)
         for cohort in dependents:
             if (weight := cohort.instances) and cohort.dependencies:
-                is_apart = self._by_module or module_path(cohort.module) in self._repeated
+                is_apart = self._by_module or (self._repeated and module_path(cohort.module) in self._repeated)
                 weights = named[cohort.module if is_apart else "", cohort.provider]
                 for dependency in cohort.dependencies:
                     weights[dependency] = weights.get(dependency, 0) + weight

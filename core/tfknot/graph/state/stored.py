@@ -12,9 +12,11 @@ from tfknot.graph.census import Census
 from tfknot.graph.walks import components
 from tfknot.model import Objects, State
 
+_SWEEPS = 4
+
 
 class Stage(Struct, gc=False):
-    """Blocks that wait for the same blocks."""
+    """Blocks that have the same dependencies, or that form one cycle."""
 
     blocks: list[Resource]
     dependencies: tuple[Resource, ...]
@@ -123,19 +125,22 @@ class StoredGraph:
     def _layers(self) -> tuple[list[list[Stage]], list[list[Resource]]]:
         """Layers that each wait only for earlier ones, and then the other blocks, with each cycle as one entry.
 
-        Stored dependencies are transitive, so in a sound state their number alone puts all blocks in layers.
+        Stored dependencies are transitive, so their number alone puts a sound state in layers. Further sweeps place
+        what waits for a block whose list is out of date.
         """
-        layers = []
-        others: list[Stage] = []
+        layers, waiting = [], sorted(self._stages, key=_length)
         unplaced = self.named.keys() & self.objects.keys()
-        for _, stages in groupby(sorted(self._stages, key=_length), key=_length):
-            layer: list[Stage] = []
-            for stage in stages:
-                (layer if unplaced.isdisjoint(stage.dependencies) else others).append(stage)
-            unplaced.difference_update(*(stage.blocks for stage in layer))
-            layers.append(layer)
-        starts = chain(filter(unplaced.__contains__, self.named), *(stage.blocks for stage in others))
-        return layers, list(components(starts, lambda block: filter(unplaced.__contains__, self.dependencies[block])))
+        for _ in range(_SWEEPS):
+            by_length, waiting = groupby(waiting, key=_length), []
+            for _, stages in by_length:
+                layer: list[Stage] = []
+                for stage in stages:
+                    (layer if unplaced.isdisjoint(stage.dependencies) else waiting).append(stage)
+                unplaced.difference_update(*(stage.blocks for stage in layer))
+                layers.append(layer)
+        starts = chain(filter(unplaced.__contains__, self.named), *(stage.blocks for stage in waiting))
+        others = components(starts, lambda block: filter(unplaced.__contains__, self.dependencies[block]))
+        return list(filter(None, layers)), list(others)
 
     @property
     def order(self) -> list[Stage]:
