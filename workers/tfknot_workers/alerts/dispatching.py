@@ -104,7 +104,7 @@ def _announce_scan(context: Context, sources: Sequence[PolledSource]) -> None:
     with context.database.write() as connection:
         findings = db.notices.waiting(connection, [notices.summary_of(name) for name in names])
         Announcer(context, connection).announce(findings, scan=scan)
-        db.sources.mark_summarised(connection, names, context.now())
+        db.sources.update(connection, *names, summarised_at=context.now())
 
 
 def _is_digest_due(context: Context, connection: db.Connection) -> bool:

@@ -86,9 +86,9 @@ class TriedRelease(Struct, frozen=True, kw_only=True):
 
 
 class _Event(Struct, frozen=True, kw_only=True, tag_field="type", tag=str.lower):
-    id: str
+    id: str = ""
     """The same on each attempt to deliver it."""
-    thread: str
+    thread: str = ""
     """Shared by an alert and by what later becomes of it."""
     created_at: datetime | None = None
     base_url: str = ""

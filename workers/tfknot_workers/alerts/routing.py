@@ -4,8 +4,6 @@ import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import TypedDict
 
 from msgspec import structs
 
@@ -20,13 +18,6 @@ from tfknot_workers.db.notices import SILENT_END
 from tfknot_workers.db.views import moment
 from tfknot_workers.settings import Settings
 from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
-
-
-class _Envelope(TypedDict):
-    id: str
-    thread: str
-    created_at: datetime
-    base_url: str
 
 
 @dataclass
@@ -80,11 +71,8 @@ class Announcer:
                 shares[receiver].heard_in += [each for each in heard[finding.key] if each.receiver == receiver]
         for receiver, share in shares.items():
             own_scan = scan and structs.replace(scan, findings_elsewhere=len(still_open) - len(share.still_open))
-            event = self._event(share, own_scan, digest)
-            self._post(receiver, event)
-            told = [
-                Announcement(*each.key, receiver, event.thread, each.severity, self._now) for each in share.still_open
-            ]
+            thread = self._post(receiver, self._event(share, own_scan, digest))
+            told = [Announcement(*each.key, receiver, thread, each.severity, self._now) for each in share.still_open]
             db.announcements.add(self._connection, told)
         db.findings.update_each(
             self._connection, {each.key: {"notice": None, "told": each.severity} for each in findings}
@@ -104,29 +92,29 @@ class Announcer:
         still_open, ended = (Findings.of(map(self._for_event, each)) for each in (share.still_open, share.ended))
         one_subject = len({(each.workspace_id, each.scope) for each in (*share.still_open, *share.ended)}) == 1
         if digest:
-            return events.Digest(**self._envelope(), findings=still_open, releases=share.releases)
+            return events.Digest(findings=still_open, releases=share.releases)
         if share.ended and not share.still_open and not (scan and scan.first):
-            thread = max(share.heard_in, key=lambda each: each.created_at).thread if one_subject else None
-            return events.Resolved(**self._envelope(thread), resolved=ended)
+            thread = max(share.heard_in, key=lambda each: each.created_at).thread if one_subject else ""
+            return events.Resolved(thread=thread, resolved=ended)
         if scan or share.ended or not one_subject:
-            return events.Summary(**self._envelope(), findings=still_open, resolved=ended, scan=scan)
+            return events.Summary(findings=still_open, resolved=ended, scan=scan)
         if any(finding.told in (None, "info") for finding in share.still_open):
-            return events.Opened(**self._envelope(), findings=still_open)
-        return events.Rose(**self._envelope(), findings=still_open)
-
-    def _envelope(self, thread: str | None = None) -> _Envelope:
-        event_id, base_url = uuid.uuid4().hex, self._settings.base_url
-        return _Envelope(id=event_id, thread=thread or event_id, created_at=moment(self._now), base_url=base_url)
+            return events.Opened(findings=still_open)
+        return events.Rose(findings=still_open)
 
     def _for_event(self, finding: LocatedFinding) -> EventFinding:
         url = f"{self._settings.base_url}/workspaces/{finding.workspace_id}/findings/{finding.finding_id}"
         url += f"?plan={finding.plan_id}" if finding.plan_id else ""
         return EventFinding(**structs.asdict(queries.as_tracked(finding)), url=url, ending=finding.ending)
 
-    def _post(self, receiver: str, event: Event) -> None:
+    def _post(self, receiver: str, event: Event) -> str:
+        """Returns the event's thread. One that names none starts its own."""
+        event_id, now, base_url = uuid.uuid4().hex, moment(self._now), self._settings.base_url
+        event = structs.replace(event, id=event_id, thread=event.thread or event_id, created_at=now, base_url=base_url)
         concerns_incident = isinstance(event, events.Closed) or events.severity_of(event) in ("warning", "critical")
         if concerns_incident or not self._keeps_incidents(receiver):
             db.outbox.add(self._connection, receiver, event.thread, events.encode(event), self._now)
+        return event.thread
 
     def _keeps_incidents(self, receiver: str) -> bool:
         return any(each.name == receiver and each.keeps_incidents for each in self._settings.receivers)
@@ -135,4 +123,4 @@ class Announcer:
         threads = dict.fromkeys((each.receiver, each.thread) for each in over if each.severity != "info")
         for receiver, thread in (each for each in threads if self._keeps_incidents(each[0])):
             if not db.announcements.has_open_alert(self._connection, receiver, thread):
-                self._post(receiver, events.Closed(**self._envelope(thread)))
+                self._post(receiver, events.Closed(thread=thread))

@@ -135,13 +135,12 @@ class Tracker:
         self._changed.clear()
 
     def _opened(self, workspace: WorkspaceName, scope: str, finding: Finding, cause: Occasion) -> StoredFinding:
-        if ending := self._ending.pop((workspace.id, scope, finding.id), None):
+        key = (workspace.id, scope, finding.id)
+        if ending := self._ending.pop(key, None):
             # It is back before its end was announced, so for the receivers it never went away.
             return structs.replace(ending, ended_at=None, ending=None)
         return StoredFinding(
-            workspace_id=workspace.id,
-            scope=scope,
-            finding_id=finding.id,
+            *key,
             rule=finding.rule,
             severity=finding.severity,
             opened_at=self._now,

@@ -49,7 +49,7 @@ _rows = Rows(
     Index("analyses_by_time", "created_at"),
 )
 table, _A = _rows.table, _rows.table.c
-get = _rows.get
+get, update = _rows.get, _rows.update
 
 
 def add(connection: Connection, request: Request) -> None:
@@ -58,10 +58,6 @@ def add(connection: Connection, request: Request) -> None:
 
 def awaiting_read(connection: Connection, workspace_ids: Collection[str]) -> list[Request]:
     return _rows.load(connection, _A.awaits_read, _A.workspace_id.in_(workspace_ids))
-
-
-def stop_awaiting_read(connection: Connection, analysis_id: str) -> None:
-    _rows.update(connection, analysis_id, awaits_read=False)
 
 
 def finish(connection: Connection, analysis_id: str, report: Report, now: float) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple, get_args
 
 from msgspec import Struct
-from sqlalchemy import Connection, Index, delete, func, or_, select, update
+from sqlalchemy import Connection, Index, delete, func, or_, select
 
 from tfknot.report import OUTCOMES, Outcome, Report
 from tfknot_workers.db.objects import ListedObject
@@ -70,6 +70,7 @@ _rows = Rows(
 )
 table, _P = _rows.table, _rows.table.c
 _LIVE = _P.deleted_at.is_(None)
+update = _rows.update
 
 
 class AnalysedPlan(NamedTuple):
@@ -106,10 +107,6 @@ def unmatched(connection: Connection, state_keys: Collection[str], lineages: Col
 
 def report(connection: Connection, plan_id: str) -> Report:
     return Report.from_json(connection.execute(select(_P.report).where(_P.id == plan_id)).scalar_one())
-
-
-def save_report(connection: Connection, plan_id: str, report: Report) -> None:
-    _rows.update(connection, plan_id, report=report.to_json())
 
 
 def configuration(connection: Connection, plan: PlanRow) -> KeptConfiguration | None:
@@ -154,7 +151,7 @@ def save_unreadable(connection: Connection, listed: ListedObject, proposal: str,
 
 
 def detach_from(connection: Connection, workspace_ids: Collection[str], reason: str) -> None:
-    statement = update(table).where(_P.workspace_id.in_(workspace_ids), _P.status.not_in(("unreadable", "withdrawn")))
+    statement = table.update().where(_P.workspace_id.in_(workspace_ids), _P.status.not_in(("unreadable", "withdrawn")))
     connection.execute(statement.values(workspace_id=None, status="unmatched", reason=reason))
 
 
@@ -162,14 +159,14 @@ def mark_deleted(connection: Connection, ids: Collection[str], now: float) -> se
     """Returns the ids of their workspaces."""
     which = (_P.id.in_(ids), _LIVE)
     owners = set(connection.scalars(select(_P.workspace_id).where(*which, _P.workspace_id.is_not(None))))
-    connection.execute(update(table).where(*which).values(deleted_at=now))
+    connection.execute(table.update().where(*which).values(deleted_at=now))
     return owners
 
 
 def end_predictions(connection: Connection, ids: Collection[str], reason: str, now: float) -> set[str]:
     """Returns the ids of their workspaces. Each becomes its proposal's last word, so that its other plans end too."""
     ended = {"status": "superseded", "reason": reason, "planned_at": now}
-    connection.execute(update(table).where(_P.id.in_(ids), _LIVE).values(ended))
+    connection.execute(table.update().where(_P.id.in_(ids), _LIVE).values(ended))
     return mark_deleted(connection, ids, now)
 
 

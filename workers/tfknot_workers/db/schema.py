@@ -5,34 +5,29 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from msgspec import NODEFAULT
 from msgspec.structs import FieldInfo
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Boolean,
-    Column,
-    Dialect,
-    Double,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Text,
-    TypeDecorator,
-)
+from sqlalchemy import Column, Dialect, MetaData, types
 
 metadata = MetaData()
 
 
-class SafeText(TypeDecorator[str]):
+class SafeText(types.TypeDecorator[str]):
     """PostgreSQL refuses NUL, and neither database takes a lone surrogate; files and URLs can hold both."""
 
-    impl = Text
+    impl = types.Text
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
         return value and value.replace("\0", "\ufffd").encode(errors="replace").decode()
 
 
-_COLUMN_TYPES = {str: SafeText, bytes: LargeBinary, int: BigInteger, float: Double, bool: Boolean, list: JSON}
+_COLUMN_TYPES = {
+    str: SafeText,
+    bytes: types.LargeBinary,
+    int: types.BigInteger,
+    float: types.Double,
+    bool: types.Boolean,
+    list: types.JSON,
+}
 
 
 def primary_key(name: str = "id") -> Column[str]:
@@ -40,7 +35,7 @@ def primary_key(name: str = "id") -> Column[str]:
 
 
 def serial_key() -> Column[int]:
-    return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    return Column("id", types.BigInteger().with_variant(types.Integer, "sqlite"), primary_key=True)
 
 
 def required(name: str, kind: Any = str, default: object = None) -> Column[Any]:

@@ -1,9 +1,7 @@
 """How each source's polls went."""
 
-from collections.abc import Collection
-
 from msgspec import Struct
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, func, select
 
 from tfknot_workers.db.schema import optional
 from tfknot_workers.db.statements import Rows, upsert
@@ -25,7 +23,7 @@ class PolledSource(Struct, frozen=True, kw_only=True):
 
 _rows = Rows("sources", PolledSource, optional("for_workers"), key=["name"])  # `for_workers` is JSON; see context.py
 table, _S = _rows.table, _rows.table.c
-get, get_all, remove = _rows.get, _rows.load, _rows.remove
+get, get_all, update, remove = _rows.get, _rows.load, _rows.update, _rows.remove
 
 
 def begin_poll(connection: Connection, name: str, fingerprint: str, for_workers: str | None, now: float) -> None:
@@ -44,12 +42,8 @@ def end_poll(
     _rows.update(connection, name, **values)
 
 
-def mark_summarised(connection: Connection, names: Collection[str], now: float) -> None:
-    _rows.update(connection, *names, summarised_at=now)
-
-
 def forget_summaries(connection: Connection) -> None:
-    connection.execute(update(table).values(summarised_at=None))
+    connection.execute(table.update().values(summarised_at=None))
 
 
 def shared_with_workers(connection: Connection) -> list[str]:

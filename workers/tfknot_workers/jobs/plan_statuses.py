@@ -219,7 +219,7 @@ class WorkspacePlans:
         stored = db.plans.report(self.connection, plan.id)
         if (report := link_findings.renewed(self.connection, plan, stored)) == stored:
             return stored
-        db.plans.save_report(self.connection, plan.id, report)
+        db.plans.update(self.connection, plan.id, report=report.to_json())
         if plan.repository and (prediction := db.branches.prediction(self.connection, plan.id)):
             ignored = self.context.settings.policy(self.workspace.source, self.workspace.key).ignore_rules
             severity = describing.worst_severity(report, ignored)

@@ -73,11 +73,11 @@ class Survey:
         named = {*configurations, *(key for key, _ in plans if key)}
         if unknown := sorted(named - {workspace.key for workspace in workspaces}):
             raise InputError(f"no state has the key {listed(unknown)}")
-        links = [link for _, state in sorted(self._states.items()) for link in self._links(state)]
+        reads = ((state, read) for _, state in sorted(self._states.items()) for read in state.outputs.connections.reads)
+        links = list(dict.fromkeys(self._judged(state, read) for state, read in reads))
         links += [link for folder in terragrunt for link in self._terragrunt_links(folder)]
-        opaque = [
-            self._name(*place) for place, item in self._states.items() if item.outputs.own is None and not item.error
-        ]
+        unread = (place for place, state in self._states.items() if state.outputs.own is None and not state.error)
+        opaque = [self._name(*place) for place in unread]
         notes = [Diagnostic.of("state-too-old", keys=listed(opaque))] if opaque else []
         owned = [(key or self._owner(plan), plan) for key, plan in plans]
         return fleet_report(workspaces, links, configurations, owned, [*self._notes, *notes])
@@ -104,18 +104,11 @@ class Survey:
         """Only a key that several sources have needs its source's name."""
         return f"{source}/{key}" if self._key_counts[key] > ((source, key) in self._states) else key
 
-    def _links(self, state: _State) -> Iterator[WorkspaceLink]:
+    def _judged(self, state: _State, read: RemoteRead) -> WorkspaceLink:
         consumer = self._name(state.source.name, state.key)
-        links = (
-            self._judged(
-                WorkspaceLink(consumer=consumer, producer=None, address=read.address, kind=read.kind), state, read
-            )
-            for read in state.outputs.connections.reads
+        link = WorkspaceLink(
+            consumer=consumer, producer=None, address=read.address, kind=read.kind, outputs=read.outputs
         )
-        yield from dict.fromkeys(links)
-
-    def _judged(self, link: WorkspaceLink, state: _State, read: RemoteRead) -> WorkspaceLink:
-        link = replace(link, outputs=read.outputs)
         if read.parameter and (found := self._parameters.get(read.parameter.arn)):
             link = replace(link, producer=self._name(found[0].source.name, found[0].key))
             return judged(link, found[1], version=read.parameter.version)

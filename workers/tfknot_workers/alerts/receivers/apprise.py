@@ -65,11 +65,8 @@ class Notifier:
         return "it accepted a test message"
 
 
-class PagerDuty:
+class PagerDuty(Notifier):
     """A thread is an incident, and its id the key that opens and resolves it."""
-
-    def __init__(self, url: str) -> None:
-        self._url = url
 
     def send(self, event: Event, parent: Posted | None) -> Posted:
         if isinstance(event, events.Closed):

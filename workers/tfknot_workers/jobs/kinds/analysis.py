@@ -101,5 +101,5 @@ def resume_after_reads(transaction: Transaction, reads: Results) -> None:
             report = queries.current_report(connection, job.subject, outcome.report.to_json())
             db.analyses.finish(connection, request.id, report, now)
         else:
-            db.analyses.stop_awaiting_read(connection, request.id)
+            db.analyses.update(connection, request.id, awaits_read=False)
             db.jobs.enqueue(connection, [Job("analysis", request.id, priority=Priority.REQUEST)])

@@ -45,8 +45,8 @@ class _Ends(NamedTuple):
     parameter: StoredParameter | None
     stamp: str
     """Changes when either state does. It is made of the digests of whole files, as workspaces store them."""
-    may_be_denied: bool
-    """The producer was never seen, in a store that hides what the credentials may not read."""
+    would_be_seen: bool
+    """A producer that is not found is surely gone. One that was never seen may be hidden from the credentials."""
     has_lost_parameter: bool
     """The workspace that managed the parameter is still watched, and no watched one manages it now."""
 
@@ -98,9 +98,8 @@ def _ends(settings: Settings, connection: db.Connection, links: Collection[Store
             is_new = producer and producer.id not in known and link.status != "gone"
             source = settings.source(producer.source) if producer and is_new else None
             is_lost = link.kind == "ssm_parameter" and not parameter and link.producer_id in live
-            ends[link.id] = _Ends(
-                consumer, producer, parameter, stamp, bool(source and source.hides_what_is_denied), is_lost
-            )
+            would_be_seen = link.is_certain and not (source and source.hides_what_is_denied)
+            ends[link.id] = _Ends(consumer, producer, parameter, stamp, would_be_seen, is_lost)
     return ends
 
 
@@ -126,12 +125,8 @@ class _Checker:
             return structs.replace(stored.with_verdict(link), checked=ends.stamp)
         link = self._judged(stored, ends)
         producer = None if link.status == "unwatched" else ends.producer
-        return structs.replace(
-            stored.with_verdict(link),
-            producer_id=producer.id if producer else None,
-            producer=producer.key if producer else None,
-            checked=ends.stamp,
-        )
+        producer_id, key = (producer.id, producer.key) if producer else (None, None)
+        return structs.replace(stored.with_verdict(link), producer_id=producer_id, producer=key, checked=ends.stamp)
 
     def _judged(self, stored: StoredLink, ends: _Ends) -> WorkspaceLink:
         if not ends.producer:
@@ -141,7 +136,7 @@ class _Checker:
         producer = self._outputs(ends.producer)
         if stored.kind == "terragrunt":
             return judged(stored.link, producer or StateOutputs())
-        is_gone = stored.is_certain and not ends.may_be_denied
+        is_gone = ends.would_be_seen
         return judged(stored.link, producer, lambda: self._outputs(ends.consumer) or StateOutputs(), is_gone=is_gone)
 
     def _outputs(self, workspace: WorkspaceName) -> StateOutputs | None:
@@ -197,9 +192,8 @@ def _record_cycles(transaction: Transaction, jobs: Sequence[Job]) -> None:
 
     marked = db.links.in_cycles(transaction.connection)
     starts = {*(job.subject for job in jobs), *(link.consumer_id for link in marked)}
-    edges = [
-        each for each in db.links.upstream_of(transaction.connection, starts) if each.consumer_id != each.producer_id
-    ]
+    upstream = db.links.upstream_of(transaction.connection, starts)
+    edges = [each for each in upstream if each.consumer_id != each.producer_id]
     graph = FleetGraph((edge.consumer_id, edge.producer_id) for edge in edges if edge.producer_id)
     cycle_of = {member: cycle for cycle in (set(members) for members, _ in graph.cycles()) for member in cycle}
     inside = [edge for edge in edges if edge.producer_id in cycle_of.get(edge.consumer_id, ())]
