@@ -219,7 +219,7 @@ def test_a_slow_or_faulty_receiver_holds_up_no_other(watch):
         ({"routes": [{"receiver": "b"}]}, "'b', which is not in receivers"),
         (
             {"receivers": [{"name": "default", "type": "apprise", "url": "nothing://s3cret"}]},
-            "no URL that Apprise takes",
+            "a URL that Apprise knows",
         ),
         (
             {"receivers": [{"name": "default", "type": "webhook", "url": "https://a.test", "secret": "s3cret"}]},
