@@ -1,6 +1,7 @@
 """What `preview` and the service do alike, once they have a change on disk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from tfknot import Checkout, Diagnostic, Engine, InputError, Predictor
 from tfknot.model import Plan
 from tfknot.planning.inputs import Input
 from tfknot.report import Change, GraphSize, Report
+from tfknot_connectors.errors import UnseenUnitError
 
 
 class OpenedChange(NamedTuple):
@@ -16,13 +18,24 @@ class OpenedChange(NamedTuple):
     base_problem: str | None = None
 
 
-def not_predicted(cause: Diagnostic, engine: Engine | None, checked: Report | None = None) -> Report:
-    """With the outcome `unknown`. `checked` is what the configuration alone shows, if that much can be read."""
-    report = checked or Report(engine=engine or Engine(assumed=True), evidence=("configuration",), graph=GraphSize())
-    change = Change(
-        instances=0, destroy_edges=0, cross_provider_checks=0, estimated_seconds=0, cycle="unknown", predicted=True
-    )
-    return replace(report, change=change).with_diagnostics((cause, *report.diagnostics))
+class NoPlanError(Exception):
+    """A Terragrunt unit cannot be predicted. That is not bad input, so it has a report, with the outcome `unknown`."""
+
+    def __init__(self, cause: Diagnostic, engine: Engine | None, checked: Report | None = None) -> None:
+        """`checked` is what the configuration alone shows, if that much can be read."""
+        engine = engine or Engine(assumed=True)
+        report = checked or Report(engine=engine, evidence=("configuration",), graph=GraphSize())
+        change = Change(instances=0, destroy_edges=0, cross_provider_checks=0, estimated_seconds=0, cycle="unknown")
+        report = replace(report, change=replace(change, predicted=True))
+        self.report = report.with_diagnostics((cause, *report.diagnostics))
+
+
+@contextmanager
+def unit_may_be_unseen(engine: Engine | None) -> Iterator[None]:
+    try:
+        yield
+    except UnseenUnitError as error:
+        raise NoPlanError(Diagnostic.of("unit-unseen", reason=str(error)), engine) from None
 
 
 def only_repeats_base(predictor: Predictor) -> bool:

@@ -131,14 +131,8 @@ class Git:
         self.run("init", "--quiet", "--bare", "--template=")
 
     def fetch(self, *refspecs: str, depth: int | None = None) -> None:
-        options = [
-            "--quiet",
-            "--no-tags",
-            "--no-auto-gc",
-            "--no-write-fetch-head",
-            *([f"--depth={depth}"] if depth else []),
-        ]
-        self.run("fetch", *options, "--", "origin", *refspecs)
+        options = ["--quiet", "--no-tags", "--no-auto-gc", "--no-write-fetch-head"]
+        self.run("fetch", *options, *([f"--depth={depth}"] if depth else []), "--", "origin", *refspecs)
 
     @contextmanager
     def started(

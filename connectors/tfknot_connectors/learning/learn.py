@@ -9,7 +9,8 @@ from tfknot.providers.tables import BUNDLED, packed
 from tfknot.readers.lock_file import short_source
 from tfknot.wording import counted, listed
 from tfknot_connectors.learning.installed import ProviderPackage, provider_packages
-from tfknot_connectors.learning.measuring import measure_provider, measured_arguments, resource_types, running
+from tfknot_connectors.learning.measuring import measure_provider, running
+from tfknot_connectors.learning.samples import walk
 
 
 def chosen_packages(root: Path, data_folder: str, sources: Sequence[str]) -> list[ProviderPackage]:
@@ -55,6 +56,7 @@ def learn_package(package: ProviderPackage, folder: Path, progress: Callable[[st
         unfinished.replace(file)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
-    measured, arguments = measured_arguments(schemas)
-    types = counted(len(resource_types(schemas)), "resource type")
-    return f"{types}, {measured:,} of {counted(arguments, 'argument')} measured, written to {file}"
+    types = [schema for name, schema in schemas.items() if "." not in name and name != "provider"]
+    fields = [field for schema in types for _, field in walk(schema.fields)]
+    measured = f"{sum(field.forces is not None for field in fields):,} of {counted(len(fields), 'argument')} measured"
+    return f"{counted(len(types), 'resource type')}, {measured}, written to {file}"

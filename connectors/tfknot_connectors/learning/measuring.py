@@ -8,8 +8,7 @@ from tfknot.providers.tables import Schema
 from tfknot_connectors.learning.offline import OfflineSetup, known_settings, refusing_server
 from tfknot_connectors.learning.plugin import ANSWER_SECONDS, Plugin, SettingsRefusedError
 from tfknot_connectors.learning.probes import Probes
-from tfknot_connectors.learning.protocol import Message, declared_schema
-from tfknot_connectors.learning.samples import walk
+from tfknot_connectors.learning.protocol import declared_schema
 
 _HUGE_SCHEMA_BYTES = 150_000
 _MOST_HUNG_IN_A_ROW = 5
@@ -40,21 +39,8 @@ def measure_provider(plugin: Plugin, progress: Callable[[str], None]) -> dict[st
             schemas[entry.name] = Probes(plugin, entry.name, declared_schema(entry.schema)).result()
             continue
         hangs = plugin.hangs
-        schemas[entry.name] = measure_type(plugin, entry)
+        is_huge = entry.ByteSize() > _HUGE_SCHEMA_BYTES
+        probes = Probes(plugin, entry.name, declared_schema(entry.schema, shallow=is_huge))
+        schemas[entry.name] = probes.measure(thorough=not is_huge)
         hung_in_a_row = hung_in_a_row + 1 if plugin.hangs > hangs else 0
     return schemas
-
-
-def measure_type(plugin: Plugin, entry: Message) -> Schema:
-    is_huge = entry.ByteSize() > _HUGE_SCHEMA_BYTES
-    return Probes(plugin, entry.name, declared_schema(entry.schema, shallow=is_huge)).measure(thorough=not is_huge)
-
-
-def resource_types(schemas: dict[str, Schema]) -> list[str]:
-    return [name for name in schemas if "." not in name and name != "provider"]
-
-
-def measured_arguments(schemas: dict[str, Schema]) -> tuple[int, int]:
-    """For how many arguments it is known whether they force a replacement, and how many there are."""
-    fields = [field for name in resource_types(schemas) for _, field in walk(schemas[name].fields)]
-    return sum(field.forces is not None for field in fields), len(fields)

@@ -21,8 +21,7 @@ from tfknot.report.workspaces import WorkspaceResult, WorkspacesReport
 from tfknot.rules.registry import judge_links
 from tfknot.rules.rule import FleetSubject
 from tfknot_connectors.git.files import join
-from tfknot_connectors.preview.local import LocalWorkspace
-from tfknot_connectors.preview.parallel import on_all_cores
+from tfknot_connectors.preview.local import LocalWorkspace, OpenWorkspace
 from tfknot_connectors.preview.repository import LocalRepository
 from tfknot_connectors.preview.runner import WorkspaceRunner
 from tfknot_connectors.roots.reading import read_root
@@ -51,10 +50,8 @@ def with_readers(runner: WorkspaceRunner, report: WorkspacesReport) -> Workspace
     readers = [_dependencies(repository, folder) for folder in roots]
     runner = dataclasses.replace(runner, only_workspace=None)
     workspaces = runner.workspaces([folder for folder in roots if _may_read_states(repository, folder)])
-    runner.progress(f"Looking for readers of the removed outputs in {len(workspaces):,} workspaces")
-    readers += on_all_cores(
-        partial(_read, runner), workspaces, lambda each: _Reader(_name(each), [], problem="it is too large")
-    )
+    for workspace, read in runner.each(partial(_read, runner), workspaces, "Looking for readers of removed outputs"):
+        readers.append(_Reader(_name(workspace), [], problem=read) if isinstance(read, str) else read)
     notes = [f"{each.name} may read a removed output, but {each.problem}" for each in readers if each.problem]
     results = tuple(_judged(runner, each, readers) for each in report.workspaces)
     return replace(report, workspaces=results, notes=(*report.notes, *notes))
@@ -87,46 +84,33 @@ def _dependencies(repository: LocalRepository, folder: str) -> _Reader:
 def _may_read_states(repository: LocalRepository, folder: str) -> bool:
     if folder in repository.unreadable:
         return False
-    files, modules, unit = (
-        repository.files,
-        repository.candidates[folder].modules,
-        read_root(repository.site, folder).unit,
-    )
+    files, modules = repository.files, repository.candidates[folder].modules
+    unit = read_root(repository.site, folder).unit
     if unit and (unit.remote_source or any(_MAY_READ_STATES.search(file.data) for file in unit.generated.values())):
         return True
     paths = (join(module, name) for module in modules for name in files.names(module) if is_configuration_file(name))
     return any(_MAY_READ_STATES.search(files.read(path) or b"") for path in paths)
 
 
-def _read(runner: WorkspaceRunner, workspace: LocalWorkspace) -> _Reader:
+def _read(runner: WorkspaceRunner, opened: OpenWorkspace) -> _Reader:
     """Its state says which states it reads, and its configuration which of their outputs it uses."""
-    name, top = _name(workspace), runner.repository.top
-    configuration = None
-    try:
-        with runner.opened(workspace) as opened:
-            connections = read_connections(open_input(opened.state(), keys=runner.keys))
-            # Without the configuration, it may need any output that it has copied.
-            with suppress(InputError):
-                if connections.reads:
-                    configuration = open_input(opened.new(), as_configuration=True).artifact.configuration
-    except InputError as error:
-        return _Reader(name, [], problem=str(error))
+    name, configuration = _name(opened.workspace), None
+    reads = read_connections(open_input(opened.state(), keys=runner.keys)).reads
+    # Without the configuration, it may need any output that it has copied.
+    with suppress(InputError):
+        configuration = open_input(opened.new(), as_configuration=True).artifact.configuration if reads else None
     links = []
-    for read in connections.reads:
-        if read.locator:
-            place = read.locator.url if read.locator.root else join(str(top), workspace.folder, read.locator.key)
-            producer = runner.short_place(place)
-            links.append(
-                WorkspaceLink(
-                    consumer=name, producer=producer, address=read.address, kind=read.kind, outputs=read.outputs
-                )
-            )
-    return _Reader(name, [link for link in links if _is_declared(link, configuration)], configuration)
+    for read in reads:
+        if (at := read.locator) and _is_declared(read.address, configuration):
+            place = runner.short_place(at.url if at.root else join(str(opened.path), at.key))
+            link = partial(WorkspaceLink, consumer=name, producer=place)
+            links.append(link(address=read.address, kind=read.kind, outputs=read.outputs))
+    return _Reader(name, links, configuration)
 
 
-def _is_declared(link: WorkspaceLink, configuration: Configuration | None) -> bool:
+def _is_declared(address: str, configuration: Configuration | None) -> bool:
     """The same change may take the data source away."""
-    path, name = split_module(without_keys(link.address))
+    path, name = split_module(without_keys(address))
     module = configuration.modules.get(path) if configuration else None
     return not module or name in module.declarations
 

@@ -117,16 +117,11 @@ class LocalRepository:
         """Uncommitted edits count, and so do the files that stacks generate."""
         assert self.base and self.work_tree
         head = self.work_tree.git.commit("HEAD") or ""
-        committed, uncommitted = (
-            set(changed_paths(self.base.git, self.base.commit, head)),
-            set(self.work_tree.uncommitted()),
-        )
-        changed = (committed | uncommitted) - {
-            each for each in committed & uncommitted if self._is_restored(base, each)
-        }
-        for files in (base, self.files):
-            files.generate_all(self._paths | changed)
-        return changed | self.files.differences(base)
+        committed = set(changed_paths(self.base.git, self.base.commit, head))
+        uncommitted = set(self.work_tree.uncommitted())
+        restored = {path for path in committed & uncommitted if self._is_restored(base, path)}
+        changed = (committed | uncommitted) - restored
+        return changed | self.files.differences(base, self._paths | changed)
 
     def _is_restored(self, base: FileTree, path: str) -> bool:
         try:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from msgspec import structs
 
@@ -26,6 +27,7 @@ from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE
 
 _KILLED = "the process that worked on it was killed, most likely for want of memory"
 
+Result = TypeVar("Result")
 Analysis = Callable[[OpenWorkspace], Report | None]
 """None leaves the workspace out. An error makes it `unknown`. It runs in another process."""
 
@@ -95,13 +97,28 @@ class WorkspaceRunner:
         """A local state is named from the top of the repository, which differs between machines."""
         return state.removeprefix(f"{self.repository.top / self.repository.home}/")
 
+    def each(
+        self, work: Callable[[OpenWorkspace], Result], workspaces: Sequence[LocalWorkspace], activity: str
+    ) -> Iterator[tuple[LocalWorkspace, Result | str]]:
+        """Each workspace with what `work` gives for it, or with a text that says why that failed."""
+        self.progress(f"{activity}: 0 of {len(workspaces):,} workspaces")
+        results = on_all_cores(partial(self._tried, work), workspaces, lambda _: _KILLED)
+        for count, pair in enumerate(zip(workspaces, results, strict=True), 1):
+            self.progress(f"{activity}: {count:,} of {len(workspaces):,} workspaces")
+            yield pair
+
+    def _tried(self, work: Callable[[OpenWorkspace], Result], workspace: LocalWorkspace) -> Result | str:
+        if workspace.problem and not is_root(self.repository.files, workspace.folder):
+            return workspace.problem
+        try:
+            with self.opened(workspace) as opened:
+                return work(opened)
+        except Exception as error:
+            return _cause(error)
+
     def run(self, workspaces: Sequence[LocalWorkspace], analysis: Analysis) -> WorkspacesReport:
-        results = []
-        analysed = on_all_cores(partial(self._analysed, analysis), workspaces, partial(self._result, error=_KILLED))
-        self.progress(f"Predicting: 0 of {len(workspaces):,} workspaces")
-        for count, result in enumerate(analysed, 1):
-            self.progress(f"Predicting: {count:,} of {len(workspaces):,} workspaces")
-            results += [result] if result else []
+        analysed = self.each(partial(self._analysed, analysis), workspaces, "Predicting")
+        results = (self._result(each, error=own) if isinstance(own, str) else own for each, own in analysed if own)
         return WorkspacesReport.of(results, self.repository.folder if self.repository.work_tree else ".")
 
     def _result(
@@ -147,17 +164,11 @@ class WorkspaceRunner:
         except InputError:
             return False
 
-    def _analysed(self, analysis: Analysis, workspace: LocalWorkspace) -> WorkspaceResult | None:
-        if workspace.problem and not is_root(self.repository.files, workspace.folder):
-            return self._result(workspace, error=workspace.problem)
-        try:
-            with self.opened(workspace) as opened:
-                if not (report := analysis(opened)):
-                    return None
-            result = self._result(workspace._replace(locator=opened.locator), report)
-            return structs.replace(result, notes=tuple(opened.notes))
-        except Exception as error:
-            return self._result(workspace, error=_cause(error))
+    def _analysed(self, analysis: Analysis, opened: OpenWorkspace) -> WorkspaceResult | None:
+        if not (report := analysis(opened)):
+            return None
+        result = self._result(opened.workspace._replace(locator=opened.locator), report)
+        return structs.replace(result, notes=tuple(opened.notes))
 
 
 def _cause(error: Exception) -> str:

@@ -27,9 +27,7 @@ class CommitFiles(StackFiles):
         return self.without_templates({*self._tree.folders, *map(folder_of, self.generated)})
 
     def generated_differently(self, base: "CommitFiles") -> set[str]:
-        for files in (self, base):
-            files.generate_all(files._tree.entries)
-        return self.differences(base)
+        return self.differences(base, self._tree.entries.keys() | base._tree.entries.keys())
 
     def fingerprint(self, paths: Iterable[str], salt: str = "") -> str:
         """Of git's own names for the files' contents, so that no committed file is read."""

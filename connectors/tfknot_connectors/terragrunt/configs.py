@@ -52,15 +52,17 @@ class UnitContext:
         self.unit = unit
         self._opened = 0
 
-    def open(self, path: str) -> Body | None:
+    def open(self, path: str, child: "Config | None" = None) -> "Config | None":
         self._opened += 1
         if self._opened > MOST_CONFIGS:
             raise LimitError(f"{self.unit} reads more than the limit of {MOST_CONFIGS} files: does one read itself?")
         data = self.site.files.read(path)
-        return None if data is None else parse(data, path, self.site.limits)
+        return None if data is None else Config(self, path, parse(data, path, self.site.limits), child)
 
 
 class Config:
+    """One of Terragrunt's files, whose values are worked out as they are asked for."""
+
     def __init__(self, reading: UnitContext, path: str, body: Body, child: "Config | None" = None) -> None:
         """`child` is the one that includes this."""
         self._reading, self._site, self._child = reading, reading.site, child
@@ -84,10 +86,10 @@ class Config:
                 raise not_worked_out(f"{place}: the path to include", given)
             if not (path := bare.in_repository(given)):
                 raise UnseenUnitError(f"{place}: the file to include is outside the repository. {_USE_RENDERED}")
-            if not (body := self._reading.open(path)):
+            if not (included := self._reading.open(path, self)):
                 # The path is not repeated, since it may hold a secret of the environment.
                 raise InputError(f"{place}: the file to include does not exist")
-            found.append((block, Config(self._reading, path, body, self)))
+            found.append((block, included))
         return found
 
     @cached_property
@@ -182,8 +184,8 @@ class Config:
     @cached_property
     def _stack_values(self) -> dict[str, Value]:
         """Those that a stack wrote beside the file, or beside the one that includes it."""
-        body = self._reading.open(join(self._folder, VALUES_FILE))
-        return evaluated(self.scope, body) if body else {}
+        values = self._reading.open(join(self._folder, VALUES_FILE))
+        return evaluated(self.scope, values.body) if values else {}
 
     def exposed(self) -> dict[str, Value]:
         """As `include` and `read_terragrunt_config` show it."""
@@ -288,8 +290,8 @@ class Config:
     def _read_config(self, name: Value, *default: Value) -> Value:
         path = self._inside(name)
         path = join(path, UNIT_FILE) if self._site.files.names(path) else path
-        if body := self._reading.open(path):
-            return Config(self._reading, path, body).exposed()
+        if config := self._reading.open(path):
+            return config.exposed()
         if not default:
             raise EvaluationError("read_terragrunt_config finds no such file")
         return default[0]

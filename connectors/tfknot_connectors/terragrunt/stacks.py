@@ -1,7 +1,7 @@
 """Shows the units of each `terragrunt.stack.hcl` where `terragrunt stack generate` would put them."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 from tfknot.errors import InputError, LimitError
@@ -55,8 +55,10 @@ class StackFiles:
     def without_templates(self, folders: set[str]) -> set[str]:
         return {folder for folder in folders if not self.is_template(folder)} if self.templates else folders
 
-    def differences(self, base: "StackFiles") -> set[str]:
-        """The files that the two generate differently."""
+    def differences(self, base: "StackFiles", paths: Collection[str]) -> set[str]:
+        """The files that the two generate differently, from the stacks among `paths`."""
+        base.generate_all(paths)
+        self.generate_all(paths)
         return {path for path, _ in base.generated.items() ^ self.generated.items()}
 
     def not_generated(self, is_watched: Callable[[str], bool]) -> dict[str, str]:
@@ -99,17 +101,15 @@ class StackFiles:
         if folder in self._visited:
             return
         self._visited.add(folder)
-        reading, path = UnitContext(self.site, folder), join(folder, STACK_FILE)
         try:
-            body = reading.open(path)
+            config = UnitContext(self.site, folder).open(join(folder, STACK_FILE))
         except InputError as error:
             self.problems[folder] = str(error)
             return
-        if body and path not in self.generated and _lacks_values(body, self.names(folder)):
+        if config and config.path not in self.generated and _lacks_values(config.body, self.names(folder)):
             self.templates.add(folder)
-        elif body:
-            config = Config(reading, path, body)
-            for block in body.children("unit", "stack"):
+        elif config:
+            for block in config.body.children("unit", "stack"):
                 self._generate(config, block, folder)
 
     def _generate(self, config: Config, block: Body, folder: str) -> None:

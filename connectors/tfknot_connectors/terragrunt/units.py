@@ -184,10 +184,9 @@ def _as_text(value: Value) -> str:
 
 
 def _open(site: RepositoryRevision, folder: str) -> Config:
-    reading, path = UnitContext(site, folder), join(folder, UNIT_FILE)
-    if not (body := reading.open(path)):
+    if not (config := UnitContext(site, folder).open(path := join(folder, UNIT_FILE))):
         raise InputError(f"{path} leads out of the repository")
-    return Config(reading, path, body)
+    return config
 
 
 def _given_source(config: Config) -> Value:

@@ -8,15 +8,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 import tfknot
-from tfknot_connectors.errors import UnseenUnitError
-from tfknot_connectors.predicting import not_predicted
 from tfknot_connectors.user_cache import learnt_tables
 from tfknot_service.cli.loading import InputLoader, bytes_of, check_names, keys_from, workspace_of
 from tfknot_service.cli.options import AnalysisOptions, ConfigOption, ReportOptions, with_options
-from tfknot_service.cli.patches import write_patches
 from tfknot_service.cli.plan_options import analyzed, plan_options
+from tfknot_service.cli.results import finish, reporting_no_plan, write_patches
 from tfknot_service.cli.surroundings import ignore_file_in, root_folder
-from tfknot_service.cli.terminal import finish, working
+from tfknot_service.cli.terminal import working
 
 
 @with_options
@@ -28,23 +26,15 @@ def analyze(
     config: ConfigOption = None,
 ) -> None:
     """Report on a state, a plan or a configuration. For a state with --config, predict the plan."""
-    with ExitStack() as copies, working() as progress:
+    with reporting_no_plan(options, None), ExitStack() as copies, working() as progress:
         load = InputLoader(progress, keys_from(options), options.modelled, copies)
         check_names(artifact, config, options.base)
-        try:
-            source = load(artifact)
-            configuration = load(config, as_configuration=True, is_proposed=bool(source.state_text)) if config else None
-        except UnseenUnitError as error:
-            # Nothing was checked, so --allow-gaps does not pass it.
-            options.allow_gaps = False
-            write_patches((), Path(), options)
-            finish(not_predicted(tfknot.Diagnostic.of("unit-unseen", reason=str(error)), load.engine), options, None)
-            return
+        source = load(artifact)
+        configuration = load(config, as_configuration=True, is_proposed=bool(source.state_text)) if config else None
         earlier = load(options.base, configuration or source, as_configuration=True) if options.base else None
         folder = root_folder(artifact, config, source.artifact)
-        options, variables = plan_options(
-            options, configuration.folder if configuration and source.state_text else None
-        )
+        planned = configuration.folder if configuration and source.state_text else None
+        options, variables = plan_options(options, planned)
         options.ignore_file = options.ignore_file or ignore_file_in(folder)
         progress("Building the graphs")
         report = analyzed(

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,25 +15,18 @@ import tfknot
 from tfknot.planning.scenario import Scenario
 from tfknot.planning.upgrading import may_concern
 from tfknot.readers.reader import OpenedInput, open_input
-from tfknot_connectors.errors import UnseenUnitError
-from tfknot_connectors.predicting import not_predicted, only_repeats_base, open_predictor
+from tfknot_connectors.predicting import NoPlanError, only_repeats_base, open_predictor, unit_may_be_unseen
 from tfknot_connectors.preview.local import OpenWorkspace
 from tfknot_connectors.preview.repository import LocalRepository
 from tfknot_connectors.preview.runner import WorkspaceRunner
 from tfknot_connectors.preview.states import UnlocatedUnitError
 from tfknot_connectors.user_cache import learnt_tables
-from tfknot_service.cli.loading import (
-    bytes_of,
-    check_names,
-    keys_from,
-    label_of,
-    naming,
-    workspace_of,
-)
+from tfknot_service.cli.loading import bytes_of, check_names, keys_from, label_of, naming, workspace_of
 from tfknot_service.cli.options import PreviewOptions
 from tfknot_service.cli.plan_options import analyzed, plan_options
 from tfknot_service.cli.terminal import tell
 
+Upgrades = tuple[tfknot.Upgrade, ...]
 _LONGEST_PROPOSAL = 100
 
 
@@ -64,22 +57,22 @@ def opened_checkout(
 
 
 @contextmanager
-def one_change(
-    folder: Path, options: PreviewOptions, progress: Callable[[str], None]
-) -> Iterator["WorkspaceChange | tfknot.Report"]:
-    """That to the root module in the folder. For a Terragrunt unit that cannot be predicted, a report that says why."""
-    with opened_checkout(folder, options, progress, has_many=False) as runner, ExitStack() as stack:
+def one_change(folder: Path, options: PreviewOptions, progress: Callable[[str], None]) -> Iterator["WorkspaceChange"]:
+    """That to the root module in the folder. It can raise NoPlanError."""
+    with (
+        opened_checkout(folder, options, progress, has_many=False) as runner,
+        unit_may_be_unseen(options.modelled),
+        runner.opened(runner.selected()) as opened,
+    ):
         progress("Predicting the plan")
-        found: WorkspaceChange | tfknot.Report
         try:
-            opened = stack.enter_context(runner.opened(runner.selected()))
-            try:
-                found = WorkspaceChange(opened, options)
-            except UnlocatedUnitError:
-                found = _without_state(options, opened)
-        except UnseenUnitError as error:
-            found = not_predicted(tfknot.Diagnostic.of("unit-unseen", reason=str(error)), options.modelled)
-        yield found
+            yield WorkspaceChange(opened, options)
+        except UnlocatedUnitError:
+            # The configuration can still be checked.
+            variables, tables = plan_options(options, opened.path)[1], learnt_tables(os.environ)
+            report = tfknot.analyze(opened.new(), variables=variables, engine=options.modelled, provider_tables=tables)
+            cause = tfknot.Diagnostic.of("state-not-located")
+            raise NoPlanError(cause, options.modelled, opened.modules.explained(report)) from None
 
 
 def _by_root(option: str, name: str | None, repository: LocalRepository, has_many: bool) -> dict[str, Path | bytes]:
@@ -136,10 +129,7 @@ class WorkspaceChange:
         arguments |= {"engine": options.modelled, "provider_tables": learnt_tables(os.environ)}
         new = upgraded or opened.new()
         self.predictor, self._base_problem = open_predictor(
-            state,
-            new,
-            lambda: opened.base(variables.named_files) or present,
-            **arguments,
+            state, new, lambda: opened.base(variables.named_files) or present, **arguments
         )
         self._without_base = partial(tfknot.Predictor, state, new, **arguments)
         self.leaves_state = bool(opened.locator and opened.states.is_left(opened.locator, opened.workspace.name))
@@ -181,22 +171,20 @@ class WorkspaceChange:
             return f"none, since this root module is not in {name}"
         return name or "none, so pre-existing findings count as well"
 
-    def report(self, upgrades: Sequence[tfknot.Upgrade] = ()) -> tfknot.Report:
+    def report(self, upgrades: Upgrades = ()) -> tfknot.Report:
         report = analyzed(self._judged, self.options, may_patch=bool(self.patched_files), upgrades=upgrades)
         if self.leaves_state:
             report = report.with_diagnostics([tfknot.Diagnostic.of("state-moved"), *report.diagnostics])
         return self._opened.modules.explained(report)
 
-    def send(self, upgrades: tuple[tfknot.Upgrade, ...] = ()) -> None:
+    def send(self, upgrades: Upgrades = ()) -> None:
         """A failure becomes a note, since the report is printed all the same."""
         if not self.options.send:
             return
         from tfknot_connectors.preview.sending import send
 
-        inputs, work_tree = (
-            self._judged.inputs.for_scenario(Scenario(upgrades=upgrades)),
-            self._opened.repository.work_tree,
-        )
+        inputs = self._judged.inputs.for_scenario(Scenario(upgrades=upgrades))
+        work_tree = self._opened.repository.work_tree
         artifact = inputs.predictor.artifact if inputs.predictor else inputs.artifact
         assert artifact.plan
         located = structs.replace(artifact, plan=structs.replace(artifact.plan, locator=self._opened.locator))
@@ -217,9 +205,7 @@ def predicted(options: PreviewOptions, opened: OpenWorkspace) -> tfknot.Report:
     return change.report()
 
 
-def upgraded(
-    options: PreviewOptions, upgrades: Sequence[tfknot.Upgrade], opened: OpenWorkspace
-) -> tfknot.Report | None:
+def upgraded(options: PreviewOptions, upgrades: Upgrades, opened: OpenWorkspace) -> tfknot.Report | None:
     """None for a workspace that the first upgrade does not concern. Its state is then not even fetched."""
     unit, present = opened.upgraded_unit(upgrades), opened.new()
     config = open_input(unit or present)
@@ -229,12 +215,5 @@ def upgraded(
     # Only the variables tell which module a computed source names.
     if not (unit or may_concern(upgrades[0], change.predictor.inputs.artifact)):
         return None
-    change.send(tuple(upgrades))
+    change.send(upgrades)
     return change.report(upgrades)
-
-
-def _without_state(options: PreviewOptions, opened: OpenWorkspace) -> tfknot.Report:
-    """What the configuration alone shows, for a Terragrunt unit whose state cannot be found."""
-    variables, tables = plan_options(options, opened.path)[1], learnt_tables(os.environ)
-    report = tfknot.analyze(opened.new(), variables=variables, engine=options.modelled, provider_tables=tables)
-    return not_predicted(tfknot.Diagnostic.of("state-not-located"), options.modelled, opened.modules.explained(report))

@@ -4,37 +4,29 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+from typer import Option
 
 import tfknot
 from tfknot_service.cli.loading import InputLoader, check_names, keys_from
-from tfknot_service.cli.options import FailOnOption, Many, ReportOptions
+from tfknot_service.cli.options import FailOnOption, Many, ReportOptions, Sources
 from tfknot_service.cli.terminal import fail, working, write
 
 _Format = Literal["text", "json", "markdown", "dot", "mermaid"]
 
 
 def fleet(
-    sources: Annotated[
-        Many,
-        typer.Argument(
-            metavar="SOURCE...", help="A folder, or a URL such as s3://bucket/prefix, besides configured ones."
-        ),
-    ] = None,
+    sources: Sources = None,
     config: Annotated[
-        Many,
-        typer.Option(metavar="KEY=DIR", help="A state's root module, which shows the outputs it uses."),
+        Many, Option(metavar="KEY=DIR", help="A state's root module, to see which outputs it uses.")
     ] = None,
-    plan: Annotated[
-        Many,
-        typer.Option(metavar="[KEY=]FILE", help="Name the workspaces that this saved plan would break."),
-    ] = None,
+    plan: Annotated[Many, Option(metavar="[KEY=]FILE", help="Name the workspaces that this plan would break.")] = None,
     terragrunt: Annotated[
-        list[Path] | None, typer.Option(metavar="DIR", help="Add the dependency blocks of the units in this checkout.")
+        list[Path] | None, Option(metavar="DIR", help="Add the dependency blocks of the units in this checkout.")
     ] = None,
-    output: Annotated[_Format, typer.Option("--format", help="dot and mermaid draw the links.")] = "text",
+    output: Annotated[_Format, Option("--format", help="dot and mermaid draw the links.")] = "text",
     fail_on: FailOnOption = None,
     allow_gaps: Annotated[
-        bool, typer.Option("--allow-gaps", help="With --fail-on, pass even if some links could not be checked.")
+        bool, Option("--allow-gaps", help="With --fail-on, pass even if some links could not be checked.")
     ] = False,
 ) -> None:
     """Read every state once, and report on the links between workspaces."""

@@ -7,25 +7,19 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
 
 import tfknot
 from tfknot import render
 from tfknot_connectors.user_cache import learnt_tables
+from tfknot_service.cli.options import Many
 from tfknot_service.cli.terminal import fail, tell, working, write
-
-_Provider = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="SOURCE", help="Only this provider, such as integrations/github, even if tfknot already knows it."
-    ),
-]
-_Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the tables here, and not to the cache.")]
 
 
 def learn(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A root module in which init has run.")] = Path(),
-    provider: _Provider = None,
-    out: _Out = None,
+    provider: Annotated[Many, Option(metavar="SOURCE", help="Only this provider, even if tfknot knows it.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write the results here, and not to the cache.")] = None,
 ) -> None:
     """Measure which arguments force a replacement, for each installed provider that tfknot does not know."""
     if not find_spec("grpc"):

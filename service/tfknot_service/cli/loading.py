@@ -13,6 +13,7 @@ import typer
 import tfknot
 from tfknot.readers.reader import OpenedInput, open_input, open_proposed, read_file, read_stream
 from tfknot.text import to_text
+from tfknot_connectors.predicting import unit_may_be_unseen
 from tfknot_service.cli.options import PASSPHRASE_VARIABLE, ReportOptions
 
 LIMITS = tfknot.Limits()
@@ -49,13 +50,10 @@ def keys_from(options: ReportOptions) -> tfknot.Keys:
 
 def _kms_decrypt(wrapped: bytes, context: dict[str, str]) -> bytes:
     from tfknot_connectors.backends import SourceError
-    from tfknot_connectors.backends.stores import source_settings
+    from tfknot_connectors.backends.aws import AwsAccess, AwsClient, kms_decrypt
 
-    # A source with no settings of its own uses boto3's chain; its location plays no part.
-    decrypt = source_settings({"url": ".", "kms": True}).decryption_keys().kms_decrypt
-    assert decrypt is not None
     try:
-        return decrypt(wrapped, context)
+        return kms_decrypt(AwsClient(AwsAccess(), "kms"), wrapped, context)
     except SourceError as error:
         raise tfknot.InputError(str(error)) from None
 
@@ -86,14 +84,15 @@ def _is_unit(folder: Path) -> bool:
     return not is_copy and any((folder / name).is_file() for name in _TERRAGRUNT_FILES)
 
 
-def _staged_unit(folder: Path, copies: ExitStack) -> tfknot.Checkout:
+def _staged_unit(folder: Path, copies: ExitStack, engine: tfknot.Engine | None) -> tfknot.Checkout:
     from tfknot_connectors.preview.repository import LocalRepository
     from tfknot_connectors.preview.runner import WorkspaceRunner
     from tfknot_connectors.root_settings import RootLayout
 
     runner = WorkspaceRunner(LocalRepository(folder, os.environ), reads_dependencies=False)
     runner.repository.layout = RootLayout()
-    return copies.enter_context(runner.opened(runner.selected())).new()
+    with unit_may_be_unseen(engine):
+        return copies.enter_context(runner.opened(runner.selected())).new()
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,7 +112,8 @@ class InputLoader:
         if name != "-":
             self.progress(f"Reading {label}")
         is_on_disk = name != "-" and os.path.exists(name)  # noqa: PTH110 - Path.exists raises on a long name
-        copy = _staged_unit(Path(name), self.copies) if self.copies and is_on_disk and _is_unit(Path(name)) else None
+        copies = self.copies if is_on_disk and _is_unit(Path(name)) else None
+        copy = _staged_unit(Path(name), copies, self.engine) if copies else None
         source = copy or (checkout_at(name) if is_on_disk else bytes_of(name))
         with naming(label):
             read = open_proposed if is_proposed else open_input

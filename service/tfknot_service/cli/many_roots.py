@@ -1,7 +1,6 @@
 """Runs one analysis on many workspaces, and gives its output and its exit status."""
 
 import os
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -14,17 +13,15 @@ from tfknot.report.workspaces import WorkspacesReport
 from tfknot_connectors.preview.reached import reached_workspaces
 from tfknot_connectors.preview.readers import with_readers
 from tfknot_connectors.preview.runner import Analysis
-from tfknot_service.cli.changes import opened_checkout
+from tfknot_service.cli.changes import Upgrades, opened_checkout
 from tfknot_service.cli.options import PreviewOptions
-from tfknot_service.cli.patches import write_patches
 from tfknot_service.cli.plan_options import plan_options
+from tfknot_service.cli.results import check, text_style, write_patches
 from tfknot_service.cli.surroundings import site_of
-from tfknot_service.cli.terminal import check, tell, text_style, working, write
+from tfknot_service.cli.terminal import tell, working, write
 
 
-def run_on_many(
-    folder: Path, options: PreviewOptions, analysis: Analysis, upgrades: Sequence[tfknot.Upgrade] = ()
-) -> None:
+def run_on_many(folder: Path, options: PreviewOptions, analysis: Analysis, upgrades: Upgrades = ()) -> None:
     """On those that the checkout's change reaches, or for `upgrades` on all."""
     with working() as progress, opened_checkout(folder, options, progress, has_many=True) as runner:
         repository = runner.repository

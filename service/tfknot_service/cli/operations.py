@@ -7,12 +7,7 @@ from typing import Annotated
 
 import typer
 
-Sources = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="[SOURCE]...", help="A folder, or a URL such as s3://bucket/prefix, besides the configured ones."
-    ),
-]
+from tfknot_service.cli.options import Sources
 
 
 @contextmanager

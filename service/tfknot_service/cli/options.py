@@ -20,6 +20,9 @@ THRESHOLDS = tfknot.Thresholds()
 _ORDER = "option_order"
 
 Many = list[str] | None
+Sources = Annotated[
+    Many, typer.Argument(metavar="[SOURCE]...", help="More states: a folder, or a URL such as s3://bucket/prefix.")
+]
 ConfigOption = Annotated[str | None, Option(metavar="DIR", help="The root module's folder, or an archive of it.")]
 EngineOption = Annotated[
     str | None, Option(metavar="NAME@VERSION", help="The version to model: terraform@1.10.3 or opentofu@1.11.5, say.")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from tfknot import Artifact
@@ -31,15 +32,11 @@ def site_of(folder: Path | None) -> ReportSite:
     url = os.environ.get("TFKNOT_URL", "").strip()
     # The file is uploaded, so an address that holds a password or a query stays out of it.
     site = ReportSite(service_url=url if re.fullmatch(r"https?://[^@?#\s]+", url) else "")
-    try:
-        return _placed(site, (folder or Path()).resolve())
-    except OSError:
-        # The working directory can be gone or unreadable, and no other format needs it.
-        return site
-
-
-def _placed(site: ReportSite, root: Path) -> ReportSite:
-    top = next((parent for parent in (root, *root.parents) if (parent / ".git").exists()), None)
-    top = top or (Path.cwd() if root.is_relative_to(Path.cwd()) else root)
-    only_file = _UNIT_FILE if (root / _UNIT_FILE).exists() and not any(root.glob("*.tf")) else ""
-    return site._replace(folder=root.relative_to(top).as_posix(), only_file=only_file)
+    # The working directory can be gone or unreadable, and no other format needs it.
+    with suppress(OSError):
+        root = (folder or Path()).resolve()
+        top = next((parent for parent in (root, *root.parents) if (parent / ".git").exists()), None)
+        top = top or (Path.cwd() if root.is_relative_to(Path.cwd()) else root)
+        only_file = _UNIT_FILE if (root / _UNIT_FILE).exists() and not any(root.glob("*.tf")) else ""
+        return site._replace(folder=root.relative_to(top).as_posix(), only_file=only_file)
+    return site

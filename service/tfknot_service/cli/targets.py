@@ -12,10 +12,11 @@ from tfknot.render import as_json, as_text
 from tfknot.report import Outcome
 from tfknot.report.targets import RefreshedObjects, TargetList
 from tfknot.wording import amount, counted
+from tfknot_connectors.predicting import NoPlanError
 from tfknot_service.cli.options import Many, PreviewOptions, with_options
-from tfknot_service.cli.patches import write_patches
 from tfknot_service.cli.plan_options import plan_options
-from tfknot_service.cli.terminal import check, fail, tell, working, write
+from tfknot_service.cli.results import check, write_patches
+from tfknot_service.cli.terminal import fail, tell, working, write
 
 _NOT_SAFE = "no targets are safe for this change: run the whole plan."
 _Refused = Annotated[Many, Option(hidden=True)]
@@ -39,25 +40,19 @@ def targets(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="A root module or a Terragrunt unit.")] = Path(),
 ) -> None:
     """Print -target options that cover the whole change, for a faster plan. If none are printed, plan everything."""
-    from tfknot_service.cli.changes import WorkspaceChange, one_change
+    from tfknot_service.cli.changes import one_change
 
-    with working() as progress:
-        asked, report = plan_options(options, folder.resolve())[0], None
-        if asked.target or asked.destroy:
-            raise tfknot.InputError(
-                "this chooses the targets of a normal plan, so leave out -target and -destroy, in TF_CLI_ARGS too"
-            )
-        if asked.remove or asked.update:
-            raise tfknot.InputError("no plan can be given --remove or --update: edit the configuration instead")
-        with one_change(folder, options, progress) as change:
-            if isinstance(change, WorkspaceChange):
-                found = tfknot.targets(change.predictor, replace=asked.replace or (), same_providers=options.no_base)
-                # The rules take longer than the targets, so they run only if something asks for their report.
-                if options.fail_on or options.verbose or options.patch or options.patch_dir:
-                    report = change.report()
-                change.send()
-    if not isinstance(change, WorkspaceChange):
-        _write(_whole_plan(tuple(gap.message for gap in change.gaps), "unknown", 0), options)
+    report = None
+    try:
+        with working() as progress, one_change(folder, _checked(options, folder), progress) as change:
+            replaced = change.options.replace or ()
+            found = tfknot.targets(change.predictor, replace=replaced, same_providers=options.no_base)
+            # The rules take longer than the targets, so they run only if something asks for their report.
+            if options.fail_on or options.verbose or options.patch or options.patch_dir:
+                report = change.report()
+            change.send()
+    except NoPlanError as error:
+        _write(_whole_plan(tuple(gap.message for gap in error.report.gaps), "unknown", 0), options)
         fail(_NOT_SAFE)
     if change.leaves_state:
         reasons = (*found.reasons, "The change points the backend at another state.")
@@ -72,10 +67,25 @@ def targets(
         check([("", report)], options)
     if found.targets is None:
         fail(_NOT_SAFE)
-    tell(_summary(found))
+    if found.targets:
+        refreshed, objects = amount(found.objects.targeted), counted(found.objects.whole, "object")
+        tell(f"With these targets the plan refreshes {refreshed} of {objects}.")
+    else:
+        tell("No change, so there is nothing to plan. The text format prints one target that matches nothing.")
     tell("A targeted plan sees no drift elsewhere, so keep a scheduled whole plan.")
     if change.is_unsent:
         raise typer.Exit(2)
+
+
+def _checked(options: TargetsOptions, folder: Path) -> TargetsOptions:
+    asked = plan_options(options, folder.resolve())[0]
+    if asked.target or asked.destroy:
+        raise tfknot.InputError(
+            "this picks a normal plan's targets: leave out -target and -destroy, in TF_CLI_ARGS too"
+        )
+    if asked.remove or asked.update:
+        raise tfknot.InputError("no plan can be given --remove or --update: edit the configuration instead")
+    return options
 
 
 def _write(found: TargetList, options: TargetsOptions) -> None:
@@ -86,16 +96,5 @@ def _write(found: TargetList, options: TargetsOptions) -> None:
 
 def _whole_plan(reasons: tuple[str, ...], outcome: Outcome, objects: int) -> TargetList:
     refreshed = RefreshedObjects(targeted=objects, whole=objects)
-    return TargetList(
-        targets=None, outcome="fails" if outcome == "fails" else "unknown", objects=refreshed, reasons=reasons
-    )
-
-
-def _summary(found: TargetList) -> str:
-    if not found.targets:
-        return (
-            "No change, so there is nothing to plan. The text format prints one placeholder target that matches "
-            "nothing."
-        )
-    objects = found.objects
-    return f"With these targets the plan refreshes {amount(objects.targeted)} of {counted(objects.whole, 'object')}."
+    outcome = "fails" if outcome == "fails" else "unknown"
+    return TargetList(targets=None, outcome=outcome, objects=refreshed, reasons=reasons)

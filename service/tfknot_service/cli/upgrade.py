@@ -37,7 +37,7 @@ def upgrade(
     from tfknot_service.cli.many_roots import run_on_many
 
     with working():
-        upgrades = _upgrades(module, provider, to, with_provider or [], options.modelled)
+        upgrades = tuple(_upgrades(module, provider, to, with_provider or [], options.modelled))
     # Until the upgrade, the engine is the state's. Unless another base is named, it starts from the files as they are.
     options.engine, options.no_base = None, options.no_base or (options.base_ref is None and options.base is None)
     run_on_many(folder, options, partial(upgraded, options, upgrades), upgrades)
