@@ -4,10 +4,11 @@ import base64
 from functools import partial
 from typing import Any
 
-import requests
 from azure import identity
 
+from tfknot.errors import InputError
 from tfknot.text import to_text
+from tfknot_connectors import web
 from tfknot_connectors.backends.backend_settings import BackendSettings
 from tfknot_connectors.backends.base import SourceError
 
@@ -60,10 +61,10 @@ def _federated(backend: BackendSettings, tenant: str, client: str, authority: st
 
 
 def _job_token(url: str, bearer: str) -> str:
-    audience, headers = {"audience": "api://AzureADTokenExchange"}, {"Authorization": f"Bearer {bearer}"}
+    asked = f"{url}{'&' if '?' in url else '?'}audience=api%3A%2F%2FAzureADTokenExchange"
     try:
-        return str(requests.get(url, audience, headers=headers, timeout=30).json()["value"])
-    except (requests.RequestException, LookupError, TypeError):
+        return str(web.request(asked, {"Authorization": f"Bearer {bearer}"}).json(dict)["value"])
+    except (InputError, KeyError):
         raise SourceError("the backend's oidc_request_url gave no token: allow the job `id-token: write`") from None
 
 

@@ -213,7 +213,7 @@ def test_a_new_root_module_reaches_only_a_server_that_the_base_uses(tmp_path, bu
 
     checkout = Repository(tmp_path / "infra", {"old/main.tf": backend_at(bucket)})
     assert state_of_new_root(bucket) == STATE
-    with pytest.raises(InputError, match="sets endpoint to a place that no backend of the base uses"):
+    with pytest.raises(InputError, match="sets endpoint to a server that no backend of the base uses"):
         state_of_new_root(elsewhere)
 
 
@@ -276,7 +276,9 @@ def test_azure_signs_in_as_the_block_says_and_in_its_own_cloud(read, root, monke
     assert raised.value.args == ("tenant", "own", "filed", "login.microsoftonline.us")
 
 
-def test_azure_takes_the_jobs_oidc_token(monkeypatch):
+def test_azure_takes_the_jobs_oidc_token(monkeypatch, tmp_path):
+    (tmp_path / "netrc").write_text("default login me password not-the-token")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     monkeypatch.setattr(identity, "ClientAssertionCredential", lambda _tenant, _client, read, authority: read())
     with Endpoint() as job:
         job.failures = [as_json({"value": "assertion"})]
