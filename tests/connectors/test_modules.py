@@ -98,7 +98,7 @@ def test_another_host_is_asked_only_if_it_is_allowed_and_never_gets_the_token(se
     [
         ("acme/vpc/aws", "> 9", "no version of acme/vpc/aws"),
         ("acme/none/aws", "", "has no module"),
-        ("acme/vpc/aws//../../..", "", "no such folder"),
+        ("acme/vpc/aws//../../..", "", "does not exist"),
         ("git::file://FOLDER", "", "over HTTPS or SSH"),
         ("git::URL/git/vpc?ref=--upload-pack=true", "", "its ref is not"),
         ("s3::URL/vpc.zip", "", "only from registries"),

@@ -155,7 +155,7 @@ def test_a_change_reaches_the_units_of_a_stack_that_was_never_generated(tmp_path
 def test_a_stack_that_holds_itself_is_named(tmp_path):
     infra = repository(tmp_path, **{"live/terragrunt.stack.hcl": block("s", 1, "${get_repo_root()}/live", "stack")})
     [workspace] = report_of("preview", infra.path / "live", "--all", "--no-base")["workspaces"]
-    assert "hold itself" in workspace["error"]
+    assert "contain itself" in workspace["error"]
 
 
 def test_a_source_in_the_same_repository_is_read_at_its_ref(tmp_path):

@@ -49,6 +49,8 @@ class GoneError(Exception):
 
 
 class Listed(NamedTuple):
+    """One object in the listing of a source."""
+
     key: str
     token: str
     """Changes whenever the content may have."""
@@ -73,6 +75,8 @@ class Content:
 
 
 class Download(NamedTuple):
+    """An object that is open for reading."""
+
     read: Callable[[int | None], bytes]
     """So many bytes, or with None all that are left."""
     size: int | None

@@ -64,7 +64,7 @@ def _source_of(url: str, backend: BackendSettings | None) -> tuple[SourceSetting
         root, key = store.split_object_url(url)
         root = store.clean_url(root)
     except ValueError as error:
-        raise InputError(f"the URL {error}. Any other file can be piped to -") from None
+        raise InputError(f"the URL {error}. For anywhere else, pipe the file in and name it as -") from None
     if not key:
         raise InputError(f"{root} names no object: add the state's key or name to it")
     given = {} if backend is None else store.from_backend(root, backend)

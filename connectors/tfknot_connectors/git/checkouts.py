@@ -97,7 +97,7 @@ class WorkTree:
             return self._fetched(head, (wanted or target or "HEAD").removeprefix("origin/"), scratch)
         if wanted or target:
             raise InputError(
-                f"{target} and HEAD share no commit: name another with --base-ref"
+                f"{target} and HEAD have no common history: name another branch with --base-ref"
                 if target
                 else f"git has no branch or commit {wanted}"
             )
@@ -142,9 +142,11 @@ class WorkTree:
                 if tip and (commit := git.ask("merge-base", head, tip)):
                     return Base(git, commit, target if relative else f"origin/{target}")
         except RemoteError as error:
-            advice = "fetch it with its history, name another with --base-ref, or go without by --no-base"
-            raise InputError(f"the checkout lacks the base in origin/{target}, and {error}; {advice}") from None
-        raise InputError(f"origin/{target} and HEAD share no commit: name another with --base-ref")
+            raise InputError(
+                f"this clone lacks the history of origin/{target}, which the change is compared with, and {error}. "
+                "Fetch it, name another branch with --base-ref, or pass --no-base"
+            ) from None
+        raise InputError(f"origin/{target} and HEAD have no common history: name another branch with --base-ref")
 
     def _access(self) -> list[tuple[str, str]]:
         """The checkout's own settings by which CI lets git reach the remote."""

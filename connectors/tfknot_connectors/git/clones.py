@@ -50,6 +50,8 @@ def list_refs(remote: Remote, limits: GitLimits, *patterns: str, as_user: bool =
 
 
 class Clone:
+    """The cache's bare clone of one repository."""
+
     def __init__(self, cache: Path, remote: Remote, limits: GitLimits) -> None:
         name = hashlib.sha256(remote.url.encode()).hexdigest()[:24]
         self.git = Git(cache.absolute() / "clones" / f"{name}.git", remote, limits, is_cache=True)

@@ -94,6 +94,8 @@ class GitLimits:
 
 @dataclass(frozen=True)
 class Git:
+    """Runs git in one folder."""
+
     folder: Path
     remote: Remote | None = None
     limits: GitLimits = GitLimits()

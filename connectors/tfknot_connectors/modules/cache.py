@@ -92,7 +92,7 @@ class Modules:
             return found
         self.failures[key] = found
         if key == UNIT_SOURCE:
-            raise type(found)(f"the unit's source cannot be had, since {found}")
+            raise type(found)(f"the unit's source cannot be fetched: {found}")
         return None
 
     @cached_property
@@ -104,7 +104,7 @@ class Modules:
 
     @property
     def complaint(self) -> str | None:
-        return next((f"module {key} cannot be had: {error}" for key, error in self.failures.items()), None)
+        return next((f"module {key} cannot be fetched: {error}" for key, error in self.failures.items()), None)
 
     @property
     def may_work_later(self) -> bool:
@@ -287,5 +287,5 @@ def _inside(package: Path, *folders: str) -> Path:
         inner = [path for path in found.iterdir() if path.is_dir()] if name == "*" and found.is_dir() else []
         found = inner[0] if len(inner) == 1 else found / name
     if "\0" in str(found) or not found.resolve().is_relative_to(package.resolve()) or not found.is_dir():
-        raise InputError("its package has no such folder")
+        raise InputError("the folder after // in its source does not exist")
     return found.resolve()

@@ -29,8 +29,8 @@ def check_servers(backend: BackendBlock, base: RepositoryRevision) -> None:
             return
     settings = listed(sorted({name for name, _ in new}))
     raise InputError(
-        f"this branch's backend sets {settings} to a place that no backend of the base uses, "
-        "and your credentials would go there: if you trust it, run `init` first, or give the state with --state"
+        f"this branch's backend sets {settings} to a server that no backend of the base uses, and tfknot does not send "
+        "your credentials there unasked. If you trust it, run `init` first, or give the state with --state"
     )
 
 

@@ -16,10 +16,7 @@ from tfknot_connectors.roots.reading import is_root
 from tfknot_connectors.roots.var_files import VarFileEdits
 from tfknot_connectors.terragrunt.stacks import StackFiles
 
-_REMOVED = (
-    "the change removes or moves this root module, so nothing plans its state here any more. Its objects are not "
-    "destroyed"
-)
+_REMOVED = "the change removes or moves this root module. That leaves its state behind, and destroys nothing in it"
 
 
 def reached_workspaces(

@@ -25,7 +25,7 @@ from tfknot_connectors.preview.states import UnlistedError
 from tfknot_connectors.roots.reading import is_root
 from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE
 
-_KILLED = "the process that worked on it was killed, most likely for want of memory"
+_KILLED = "the process that worked on it was killed, probably because memory ran out"
 
 Result = TypeVar("Result")
 Analysis = Callable[[OpenWorkspace], Report | None]
@@ -75,7 +75,7 @@ class WorkspaceRunner:
             found += workspaces
         # A mistyped name must not pass for a change that reaches nothing.
         if folders and not found:
-            raise InputError(f"none of the root modules that this concerns has a workspace {self.only_workspace}")
+            raise InputError(f"none of the affected root modules has a workspace named {self.only_workspace}")
         return found
 
     @contextmanager
@@ -154,7 +154,7 @@ class WorkspaceRunner:
             return [fallback._replace(problem=_cause(error))]
         found = [LocalWorkspace(folder, values["workspace"], values | given, at) for at, values in states.items()]
         if patterns and not found and not opened.is_new:
-            return [fallback._replace(problem=f"no state has the key {patterns[0]}")]
+            return [fallback._replace(problem=f"no state matches {patterns[0]}, its `state` in .tfknot.yaml")]
         return [each for each in found or [fallback] if self.only_workspace in (None, each.name)]
 
     def _has_state(self, workspace: LocalWorkspace) -> bool:
@@ -175,4 +175,4 @@ def _cause(error: Exception) -> str:
     if isinstance(error, InputError):
         return error.with_advice("terminal")
     # Its message could quote a value.
-    return f"tfknot failed with {type(error).__name__}: run the command in this root module alone to see where"
+    return f"tfknot failed with {type(error).__name__}: `tfknot preview` in this root module alone shows where"

@@ -68,5 +68,5 @@ def send(artifact: Artifact, url: str, token: str, proposal: str, workspace_id: 
         return f"{url}/analyses/{analysis.id}"
     plan = web.request(f"{url}/api/v1/plans/{analysis.id}", headers, most=256 * 2**20).json(_Plan)
     if plan.status != "proposed":
-        raise InputError(f"the service has it, but it will not alert, as it is {plan.status}: {plan.reason}")
+        raise InputError(f"the service stored the plan as {plan.status}, so it raises no alert: {plan.reason}")
     return f"{url}/plans/{analysis.id}"

@@ -90,7 +90,9 @@ class StateFinder:
             return {}
         backend, named = self.locate(WORKSPACE)
         if named.key == WORKSPACE:
-            raise InputError("its `cloud` block picks workspaces by tags: name them with `state` in .tfknot.yaml")
+            raise InputError(
+                "its `cloud` block picks workspaces by tags: name one with --workspace, or set `state` in .tfknot.yaml"
+            )
         default = self._locator(backend, "default")
         found = {} if named == default else self._matching(backend, named)
         if found and default and default not in found and self._fetch(backend, default):

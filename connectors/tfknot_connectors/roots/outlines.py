@@ -29,6 +29,8 @@ _STORE_ARGUMENTS = ("bucket", "storage_account_name", "container_name", "organiz
 
 
 class RootOutline(Struct, frozen=True):
+    """What is kept of a root module between commits. It holds names, and no values."""
+
     reach: FilesRead = FilesRead()
     locators: tuple[StateLocator, ...] = ()
     """The default workspace's, and one with `{workspace}` in its key for the others."""

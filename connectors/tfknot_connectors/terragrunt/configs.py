@@ -55,7 +55,7 @@ class UnitContext:
     def open(self, path: str, child: "Config | None" = None) -> "Config | None":
         self._opened += 1
         if self._opened > MOST_CONFIGS:
-            raise LimitError(f"{self.unit} reads more than the limit of {MOST_CONFIGS} files: does one read itself?")
+            raise LimitError(f"{self.unit} reads over {MOST_CONFIGS} Terragrunt files: does one read itself?")
         data = self.site.files.read(path)
         return None if data is None else Config(self, path, parse(data, path, self.site.limits), child)
 

@@ -117,10 +117,10 @@ class StackFiles:
         try:
             path, is_plain = config.argument(block, "path"), config.argument(block, "no_dot_terragrunt_stack")
             if not isinstance(path, str) or not is_inside(path) or not is_known(is_plain):
-                raise InputError("its path cannot be worked out, or leaves the stack's folder")
+                raise InputError("its path cannot be worked out, or is outside the stack's folder")
             target = join(folder, "." if is_plain else STACK_FOLDER, path)
             if target.count("/") > _DEEPEST or len(self.generated) > self.site.limits.entries:
-                raise LimitError("the stacks generate too many files: does one hold itself?")
+                raise LimitError("the stacks generate too many files: does a stack contain itself?")
             files = self._template(config, block, folder)
             if isinstance(values := config.argument(block, "values"), dict):
                 files[VALUES_FILE] = as_arguments(values).encode(errors="replace")

@@ -185,7 +185,7 @@ def _as_text(value: Value) -> str:
 
 def _open(site: RepositoryRevision, folder: str) -> Config:
     if not (config := UnitContext(site, folder).open(path := join(folder, UNIT_FILE))):
-        raise InputError(f"{path} leads out of the repository")
+        raise InputError(f"{path} is a link that leads out of the repository")
     return config
 
 

@@ -41,6 +41,8 @@ def _options(
 def _app_of(commands: Iterable[Callable[..., None]]) -> typer.Typer:
     # Locals could hold a state, so tracebacks stay plain.
     built = typer.Typer(callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    # The boxes of the other style of help leave only a few words to a line.
+    built.rich_markup_mode = None
     for command in commands:
         built.command(cls=OrderedCommand)(command)
     return built

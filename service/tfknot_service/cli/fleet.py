@@ -29,7 +29,7 @@ def fleet(
         bool, Option("--allow-gaps", help="With --fail-on, pass even if some links could not be checked.")
     ] = False,
 ) -> None:
-    """Read every state once, and report on the links between workspaces."""
+    """Check the links between workspaces. One reads another through terraform_remote_state, for example."""
     from tfknot.render.fleet import FORMATS
     from tfknot_workers.links.survey import Survey
     from tfknot_workers.settings import SettingsError, load_settings

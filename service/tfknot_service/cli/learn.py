@@ -21,7 +21,7 @@ def learn(
     provider: Annotated[Many, Option(metavar="SOURCE", help="Only this provider, even if tfknot knows it.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write the results here, and not to the cache.")] = None,
 ) -> None:
-    """Measure which arguments force a replacement, for each installed provider that tfknot does not know."""
+    """Measure the providers that tfknot does not know. It finds out which arguments force a replacement."""
     if not find_spec("grpc"):
         fail("learn needs grpcio to talk to providers: pip install 'tfknot[learn]'")
     from tfknot_connectors.learning.learn import chosen_packages, covering_version, learn_package

@@ -36,7 +36,7 @@ def label_of(name: str) -> str:
 def check_names(*names: str | None) -> None:
     # An unset variable in a CI script must not turn a check off unnoticed.
     if "" in names:
-        raise tfknot.InputError("a file's name is empty")
+        raise tfknot.InputError("a file's name is empty: is a variable in your script unset?")
     if names.count("-") > 1:
         raise tfknot.InputError("only one input can come from standard input")
 

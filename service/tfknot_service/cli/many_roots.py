@@ -54,9 +54,9 @@ def run_on_many(folder: Path, options: PreviewOptions, analysis: Analysis, upgra
 
 def _check(options: PreviewOptions, *, in_git: bool) -> None:
     if options.output in ("dot", "mermaid"):
-        raise tfknot.InputError("many workspaces cannot be drawn: use --format text, json, markdown or sarif")
+        raise tfknot.InputError("dot and mermaid draw only one workspace: use --format text, json, markdown or sarif")
     if options.send and os.environ.get("TFKNOT_WORKSPACE"):
-        raise tfknot.InputError("TFKNOT_WORKSPACE names one workspace, so unset it to --send many")
+        raise tfknot.InputError("--send would post every plan to the one workspace in TFKNOT_WORKSPACE: unset it")
     if (options.patch or options.patch_dir) and not in_git:
         raise tfknot.InputError("patches for many root modules need a git checkout, at whose top they all apply")
 

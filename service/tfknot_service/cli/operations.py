@@ -26,7 +26,7 @@ def serve(
     sources: Sources = None,
     demo: Annotated[bool, typer.Option("--demo", help="Watch a sample fleet, and print what Slack would get.")] = False,
 ) -> None:
-    """Run the service: watch states, serve the pages and the API, and send alerts."""
+    """Run the service. It watches states, serves the pages and the API, and sends alerts."""
     if not demo:
         # The start makes much that lasts and little garbage. `server.run` turns this on again.
         gc.disable()
@@ -54,7 +54,7 @@ def serve(
 
 
 def worker() -> None:
-    """Run jobs as a Celery worker. Give it the same settings as `serve`; it learns the sources by itself."""
+    """Run jobs as a Celery worker. Give it the same settings as `serve`, whose sources it finds by itself."""
     from tfknot_service import server
     from tfknot_workers.db.database import Database
     from tfknot_workers.logs import configure_logging
@@ -73,7 +73,7 @@ def worker() -> None:
 
 
 def check(sources: Sources = None) -> None:
-    """Check the settings, sources, database, broker and alert receivers. Some receivers get a test message."""
+    """Test the service's settings and connections. Some alert receivers get a test message."""
     from tfknot_service.checks import run_checks
     from tfknot_workers.settings import load_settings
 

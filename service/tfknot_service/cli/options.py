@@ -25,7 +25,7 @@ Sources = Annotated[
 ]
 ConfigOption = Annotated[str | None, Option(metavar="DIR", help="The root module's folder, or an archive of it.")]
 EngineOption = Annotated[
-    str | None, Option(metavar="NAME@VERSION", help="The version to model: terraform@1.10.3 or opentofu@1.11.5, say.")
+    str | None, Option(metavar="NAME@VERSION", help="Predict for this version, such as opentofu@1.11.5.")
 ]
 FailOnOption = Annotated[
     Literal["warning", "critical"] | None,
@@ -42,7 +42,7 @@ class ReportOptions:
     fail_on: FailOnOption = None
     engine: EngineOption = None
     passphrase_file: Annotated[
-        Path | None, Option(metavar="FILE", help=f"Holds OpenTofu's passphrase. {PASSPHRASE_VARIABLE} works too.")
+        Path | None, Option(metavar="FILE", help=f"Decrypts OpenTofu's files. {PASSPHRASE_VARIABLE} works too.")
     ] = None
     kms: Annotated[bool, Option("--kms", help="Use AWS KMS to open a file that OpenTofu encrypted.")] = False
     option_order: tuple[str, ...] = ()
@@ -58,7 +58,7 @@ class AnalysisOptions(ReportOptions):
     """What to plan, and how to judge the plan."""
 
     base: Annotated[
-        str | None, Option(metavar="DIR", help="The last applied configuration. Findings that it has do not count.")
+        str | None, Option(metavar="DIR", help="The last applied configuration. Only new findings then count.")
     ] = None
     var_file: Annotated[list[Path] | None, Option(metavar="FILE", help="Like plan's -var-file.")] = None
     var: Annotated[Many, Option(metavar="NAME=VALUE", help="Like plan's -var.")] = None
@@ -83,14 +83,14 @@ class AnalysisOptions(ReportOptions):
     data_type: Annotated[
         Many, Option(metavar="TYPE", help="Count destroying this resource type as data loss. * is a wildcard.")
     ] = None
-    warning_seconds: Annotated[float, Option(min=0, help="A plan that takes this long is a slow-plan warning.")] = (
+    warning_seconds: Annotated[float, Option(min=0, metavar="N", help="Warn of a plan of this many seconds.")] = (
         THRESHOLDS.warning_seconds
     )
-    critical_seconds: Annotated[float, Option(min=0, help="A plan that takes this long is a critical finding.")] = (
+    critical_seconds: Annotated[float, Option(min=0, metavar="N", help="A plan this slow is a critical finding.")] = (
         THRESHOLDS.critical_seconds
     )
-    object_seconds: Annotated[float, Option(min=0, help="Seconds to refresh one object.")] = THRESHOLDS.object_seconds
-    parallelism: Annotated[int, Option(min=1, help="Like plan's -parallelism.")] = THRESHOLDS.parallelism
+    object_seconds: Annotated[float, Option(min=0, help="Time to refresh one resource.")] = THRESHOLDS.object_seconds
+    parallelism: Annotated[int, Option(min=1, metavar="N", help="Like plan's -parallelism.")] = THRESHOLDS.parallelism
 
     @property
     def is_what_if(self) -> bool:
@@ -107,11 +107,12 @@ class PreviewOptions(AnalysisOptions):
     ] = None
     no_base: Annotated[bool, Option("--no-base", help="Do not look in git for the last applied configuration.")] = False
     state: Annotated[
-        str | None, Option("--state", metavar="STATE", help="Read the state from this path, URL or -, not the backend.")
+        str | None,
+        Option("--state", metavar="STATE", help="A path, URL or - (stdin), in place of the backend's state."),
     ] = None
     backend_config: Annotated[Many, Option(metavar="NAME=VALUE|FILE", help="Like init's -backend-config.")] = None
     rendered: Annotated[
-        str | None, Option(metavar="FILE", help="The output of `terragrunt render --json`, for what tfknot cannot see.")
+        str | None, Option(metavar="FILE", help="The output of `terragrunt render --json`, for run_cmd and the like.")
     ] = None
     module_host: Annotated[
         Many, Option(metavar="HOST", help="Allow downloading modules from this host. TFKNOT_MODULE_HOSTS works too.")

@@ -19,7 +19,7 @@ def preview(
         bool, typer.Option("--all", help="Predict every workspace under DIR that the change affects, in one report.")
     ] = False,
 ) -> None:
-    """Predict the plan of a checkout. The state comes from the backend, and the previous configuration from git."""
+    """Predict the plan of your files, without running Terraform. It only reads the state and git's history."""
     from tfknot_service.cli.changes import one_change, predicted
 
     if every_root:

@@ -63,10 +63,11 @@ def reporting_no_plan(options: AnalysisOptions, folder: Path | None) -> Iterator
         yield
     except NoPlanError as error:
         write_patches((), Path(), options)
-        # No plan was checked, so --allow-gaps does not pass it.
-        finish(error.report, replace(options, allow_gaps=False), folder)
+        finish(error.report, replace(options, allow_gaps=True), folder)
+        if options.fail_on:
+            fail("no plan could be predicted, so the check does not pass, even with --allow-gaps")
         if isinstance(options, PreviewOptions) and options.send:
-            fail("nothing was sent, since no plan was predicted")
+            fail("no plan could be predicted, so nothing was sent")
         raise typer.Exit from None
 
 
@@ -91,7 +92,7 @@ def write_patches(fixes: Iterable[Fix], applied_to: OpenedInput | Path | None, o
     except OSError as error:
         fail(f"cannot write {error.filename or 'a patch'}: {error.strerror}")
     if root is None:
-        tell(f"{_NONE}: that takes a folder with the root module's own files, as with --config DIR")
+        tell(f"{_NONE}: patches need the root module's own folder, as with --config DIR")
     elif not patches:
         tell(_NONE)
     else:

@@ -29,7 +29,7 @@ def split(
     ] = THRESHOLDS.warning_seconds,
     output: Annotated[Literal["text", "json", "markdown"], typer.Option("--format")] = "text",
 ) -> None:
-    """Split a workspace into parts, and write their root modules and a script that moves the state."""
+    """Split a workspace into parts. It writes their root modules, and a script that moves the state."""
     from tfknot.render.split import FORMATS
     from tfknot.split.splitter import Splitter
 

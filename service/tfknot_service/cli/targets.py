@@ -39,7 +39,7 @@ def targets(
     options: TargetsOptions,
     folder: Annotated[Path, Argument(metavar="[DIR]", help="A root module or a Terragrunt unit.")] = Path(),
 ) -> None:
-    """Print -target options that cover the whole change, for a faster plan. If none are printed, plan everything."""
+    """Print -target options that make a plan faster. They cover the whole change. With none, plan everything."""
     from tfknot_service.cli.changes import one_change
 
     report = None

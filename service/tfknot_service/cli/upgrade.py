@@ -19,7 +19,7 @@ class UpgradeOptions(PreviewOptions):
     """The options of `preview`, in which `--engine` is the version to upgrade to."""
 
     engine: Annotated[
-        str | None, Option(metavar="NAME@VERSION", help="The version to upgrade to: opentofu@1.11.5, say.")
+        str | None, Option(metavar="NAME@VERSION", help="Upgrade to this version, such as opentofu@1.11.5.")
     ] = None
 
 
@@ -29,10 +29,10 @@ def upgrade(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Check all root modules in and below here.")] = Path(),
     module: Annotated[str | None, Option(metavar="SOURCE", help="A module's source, with no version or ref.")] = None,
     provider: Annotated[str | None, Option(metavar="SOURCE", help="A provider, such as hashicorp/aws.")] = None,
-    to: Annotated[str | None, Option(metavar="VERSION|REF|FOLDER", help="What to upgrade it to.")] = None,
+    to: Annotated[str | None, Option(metavar="VERSION", help="Its new version, git ref or folder.")] = None,
     with_provider: Annotated[Many, Option(metavar="SOURCE@VERSION", help="Also upgrade this provider.")] = None,
 ) -> None:
-    """Predict what upgrading a module, a provider, Terraform or OpenTofu does to each workspace. It edits no file."""
+    """Predict what an upgrade does to each workspace. It can be of a module, a provider, Terraform or OpenTofu."""
     from tfknot_service.cli.changes import upgraded
     from tfknot_service.cli.many_roots import run_on_many
 
@@ -48,9 +48,9 @@ def _upgrades(
 ) -> list[Upgrade]:
     """The first one decides which workspaces are concerned."""
     if (module and provider) or not (module or provider or engine):
-        raise tfknot.InputError("give one of --module, --provider and --engine. --with-provider adds a provider")
+        raise tfknot.InputError("give one of --module, --provider and --engine. For a second one, use --with-provider")
     if bool(to) != bool(module or provider):
-        raise tfknot.InputError("--module and --provider need --to, and --engine takes NAME@VERSION in its place")
+        raise tfknot.InputError("--engine takes NAME@VERSION, not --to" if to else "--module and --provider need --to")
     asked = []
     if module and to:
         is_folder = os.path.isdir(to)  # noqa: PTH112 - Path.is_dir raises on a long name
