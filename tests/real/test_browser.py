@@ -3,13 +3,16 @@
 import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.real.browsing import browser
 from tests.real.product import demo
-from tests.real.programs import program
 from tests.real.servers import free_port
 from tests.service.pages.site import IDENTITY, NETWORK
 from tests.workers import samples
+from tfknot.rules.registry import RULES_BY_ID
+
+__all__ = ["browser"]
 
 TOKEN = "browser-token"
 
@@ -38,6 +41,39 @@ OUT_OF_SIGHT = """() => [...document.querySelectorAll('button, .button, .chart c
   .filter(e => e.getBoundingClientRect().right > innerWidth).map(e => e.outerHTML)"""
 UNNAMED_FIELDS = """() => [...document.querySelectorAll('input:not([type=hidden]), select, textarea')]
   .filter(field => !field.labels.length && !field.ariaLabel).map(field => field.name)"""
+# Words of addresses and keys that a line break cuts in two, though they would fit on a line.
+BROKEN_WORDS = """() => {
+  const broken = [], texts = document.createTreeWalker(document.querySelector('main'), NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) for (const word of texts.currentNode.data.matchAll(/[A-Za-z]{2,}/g)) {
+    const range = new Range();
+    range.setStart(texts.currentNode, word.index);
+    range.setEnd(texts.currentNode, word.index + word[0].length);
+    const isExempt = /[0-9a-f]{40}/.test(word.input) || texts.currentNode.parentElement.closest('.unseen');
+    if (new Set([...range.getClientRects()].map(box => box.top)).size > 1 && !isExempt) broken.push(word[0]);
+  }
+  return broken;
+}"""
+PLAIN_LINKS = """() => [...document.querySelectorAll('main a:not(.button, nav a, thead a)')]
+  .filter(a => !getComputedStyle(a.querySelector('text') || a).textDecorationLine.includes('underline'))
+  .map(a => a.textContent)"""
+# Notes each control, and from then on what is wrong with each that takes the focus.
+WATCH_FOCUS = """() => {
+  const all = 'a[href], button, input:not([type=hidden]), select, textarea, summary, [tabindex="0"]';
+  const controls = [...document.querySelectorAll(all)].filter(e => e.checkVisibility());
+  window.problems = [];
+  window.waiting = controls;
+  window.checkFocus = () => {
+    const e = document.activeElement, box = e.getBoundingClientRect(), note = text => problems.push(text + e.outerHTML);
+    if (e !== waiting.shift()) note('out of order: ');
+    if (getComputedStyle(e).outlineStyle !== 'solid') note('no outline: ');
+    if (box.width < 2 || box.bottom < 0 || box.top > innerHeight || box.left > innerWidth) note('out of sight: ');
+    if (!(e.textContent.trim() || e.ariaLabel || e.labels?.length)) note('no name: ');
+  };
+  addEventListener('keyup', checkFocus);
+  return controls.length;
+}"""
+PICTURES_WITH_NO_TEXT = """() => [...document.querySelectorAll('main svg')]
+  .filter(e => e.checkVisibility() && !e.closest('[aria-hidden], [aria-label]')).map(e => e.outerHTML)"""
 
 
 @pytest.fixture(scope="module")
@@ -45,13 +81,6 @@ def service(tmp_path_factory):
     with demo(tmp_path_factory.mktemp("demo"), TFKNOT_API_TOKEN=TOKEN, TFKNOT_PATH_PREFIX="/knots") as product:
         product.home = f"{product.url}/knots"
         yield product
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
 @pytest.fixture
@@ -158,22 +187,67 @@ def test_signing_in_keeps_the_section_and_is_not_blocked_by_an_old_cookie(page, 
     expect(page.locator(":target")).to_be_in_viewport()
 
 
+def every_kind_of_page(service, rules=RULES_BY_ID):
+    """With a finding of each of these rules that the demo raises."""
+    findings = {finding["rule"]: finding for finding in service.items("findings")}
+    workspace, linked = (f"/workspaces/{findings[rule]['workspace_id']}" for rule in ("growth", "stale-remote-state"))
+    (module,), (upgrade,) = (
+        [each for each in service.items(name) if each["kind"] == "module"] for name in ("modules", "upgrades")
+    )
+    paths = ["/", "/plans", "/analyses", "/silences?rule=cycle", "/sources", "/links", "/modules", "/score"]
+    paths += ["/rules", "/rules/cycle", "/runbook", "/docs", "/plans/none", workspace, f"{workspace}/changes", linked]
+    paths += [f"/plans/{findings['deferred-replace']['plan_id']}", f"/modules/upgrades/{upgrade['id']}"]
+    paths += [f"{paths[-1]}/{module['versions'][0]['workspaces'][0]['id']}"]
+    paths += [f"/modules/workspaces?source={module['source']}&version={module['versions'][0]['version']}"]
+    chosen = (finding for rule, finding in findings.items() if rule in rules)
+    return paths + [f"/workspaces/{each['workspace_id']}/findings/{each['id']}" for each in chosen]
+
+
+@pytest.mark.parametrize("width", [1280, 380])
+def test_tab_reaches_every_control_in_order_and_in_sight(page, service, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    for path in every_kind_of_page(service, ("cycle", "growth")):
+        page.goto(service.home + path)
+        assert page.evaluate(PICTURES_WITH_NO_TEXT) == [], path
+        # The API's reference has hundreds of links that are all alike.
+        for _ in range(min(page.evaluate(WATCH_FOCUS), 40 if path == "/docs" else 200)):
+            page.keyboard.press("Tab")
+        assert page.evaluate("problems") == [], path
+
+
+def test_a_keyboard_alone_reads_the_map_and_tries_an_upgrade(page):
+    tab_to(page, page.get_by_role("link", name="Links"))
+    enter(page)
+    tab_to(page, page.get_by_role("link", name="Skip to the content"))
+    page.keyboard.press("Enter")
+    tab_to(page, page.get_by_role("link", name="checkout/terraform.tfstate, with a broken link"))
+    enter(page)
+    tab_to(page, page.get_by_text("The map as text"))
+    page.keyboard.press("Space")
+    expect(page.get_by_role("listitem").filter(has_text="checkout reads platform: the link is broken")).to_be_visible()
+
+    page.reload()
+    tab_to(page, page.get_by_role("link", name="Modules"))
+    enter(page)
+    tab_to(page, page.get_by_label("What to upgrade"))
+    page.keyboard.type("Terraform")
+    for text in ("opentofu", "1.11.5"):
+        page.keyboard.press("Tab")
+        page.keyboard.type(text)
+    enter(page)
+    expect(page.get_by_text(re.compile(r"1\.11\.5: \d unaffected"))).to_be_visible()
+
+
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 380)])
 def test_every_kind_of_page_is_legible_and_fits_the_window(page, service, scheme, width):
-    findings = {finding["rule"]: finding for finding in service.items("findings")}
-    workspace = f"/workspaces/{findings['growth']['workspace_id']}"
-    paths = ["/", "/plans", "/analyses", "/silences", "/sources", "/rules", "/rules/cycle", "/runbook", "/plans/none"]
-    paths += [workspace, f"{workspace}/changes", f"/plans/{findings['deferred-replace']['plan_id']}"]
-    paths += [f"/workspaces/{finding['workspace_id']}/findings/{finding['id']}" for finding in findings.values()]
-    paths += ["/links", "/silences?rule=cycle"]
     silence = {"workspace": "env:/sandbox/*", "reason": "It is rebuilt every night", "duration_seconds": 600}
     silence_path = service.request("POST", "/api/v1/silences", json=silence).headers["location"]
     page.emulate_media(color_scheme=scheme)
     page.set_viewport_size({"width": width, "height": 800})
-    for path in paths:
+    for path in every_kind_of_page(service):
         assert page.goto(service.home + path).status == (404 if path.endswith("/none") else 200), path
         assert page.evaluate("document.documentElement.scrollWidth") <= width, path
-        for check in (FAINT_TEXT, CLIPPED_LABELS, UNNAMED_FIELDS, OUT_OF_SIGHT):
+        for check in (FAINT_TEXT, CLIPPED_LABELS, UNNAMED_FIELDS, OUT_OF_SIGHT, BROKEN_WORDS, PLAIN_LINKS):
             assert page.evaluate(check) == [], path
     service.request("DELETE", silence_path)
     red = int(re.search(r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor"))[0])

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.service.pages import large_fleet
-from tests.service.pages.large_fleet import APP, BROKEN, HUB, TEAM
+from tests.service.pages.large_fleet import APP, BROKEN, HUB, MODULE, TEAM
 from tests.service.pages.site import Site
 from tfknot_workers.context import Context
 from tfknot_workers.db import queries
@@ -29,6 +29,7 @@ def paths(site, upgrade):
     found |= {
         "/workspaces/{app}/findings/{id}": site.finding(BROKEN, "broken-remote-state")[1],
         "/plans/{id}": f"/plans/{plan.id}",
+        "/modules/workspaces": f"/modules/workspaces?source={MODULE}&version=1.0.0",
         "/modules/upgrades/{id}": f"/modules/upgrades/{upgrade}",
         "/modules/upgrades/{id}/{app}": f"/modules/upgrades/{upgrade}/{site.id(APP)}",
         "/api/v1/workspaces/{app}": f"/api/v1{site.path(APP)}",

@@ -4,9 +4,10 @@ import msgspec
 from fastapi import Response
 
 from tfknot.errors import InputError
+from tfknot.readers.configuration.versions import version_numbers
 from tfknot_service.pages.forms import PlainForm, QueryForm
 from tfknot_service.pages.routing import Page, PageQuery, found, signed_in_router
-from tfknot_workers import upgrades
+from tfknot_workers import db, upgrades
 from tfknot_workers.db import overview
 
 router = signed_in_router()
@@ -17,8 +18,18 @@ _LATEST = 10
 @router.get("/modules")
 def in_use(view: Page, form: QueryForm) -> Response:
     """The query fills the form, or else a refused upgrade does."""
-    runs = upgrades.latest(view.database, _LATEST)
-    return view.render("modules.html", form.status, form=form, used=upgrades.in_use(view.database), runs=runs)
+    with view.database.read() as connection:
+        used = db.version_uses.counts(connection)
+    used.sort(key=lambda each: version_numbers(each.version) or (), reverse=True)
+    return view.render("modules.html", form.status, form=form, used=used, runs=upgrades.latest(view.database, _LATEST))
+
+
+@router.get("/modules/workspaces")
+def users(view: Page, pager: PageQuery, source: str, version: str = "") -> Response:
+    with view.database.read() as connection:
+        uses = pager.cut(db.version_uses.of_version(connection, source, version, **pager.window))
+    names = overview.workspace_names(view.database, (each.workspace_id for each in uses))
+    return view.render("version_users.html", source=source, version=version, uses=uses, names=names, pager=pager)
 
 
 @router.post("/modules")

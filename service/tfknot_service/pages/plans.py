@@ -23,6 +23,7 @@ def plans(view: Page, pager: PageQuery, status: views.PlanStatus = "proposed", q
         labels=overview.plan_labels(view.database, [row.id for row in rows]),
         problems=[each for each in repository_views.problems(view.database) if each.branch and status == "proposed"],
         names=overview.workspace_names(view.database, (row.workspace_id for row in rows)),
+        folders=overview.root_folders(view.database, [row.workspace_id for row in rows if row.workspace_id]),
         worst=overview.plan_findings(view.database, [row.id for row in rows]),
         totals=overview.totals(view.database),
     )

@@ -113,7 +113,12 @@ def breakable(address: str) -> Markup:
 
 def from_repository_top(text: str, root_folder: str) -> str:
     """A report names files from its root module, which does not say which `main.tf` of a repository is meant."""
-    return _FILE_WITH_LINE.sub(lambda file: posixpath.normpath(posixpath.join(root_folder, file[0])), text)
+
+    def placed(file: re.Match[str]) -> str:
+        is_placed = file[0].startswith(f"{root_folder}/")
+        return file[0] if is_placed else posixpath.normpath(posixpath.join(root_folder, file[0]))
+
+    return _FILE_WITH_LINE.sub(placed, text)
 
 
 def sentence(text: str) -> str:

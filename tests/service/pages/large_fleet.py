@@ -43,6 +43,6 @@ def fill(site, size):
     upgrade = upgrades.start(site.context, upgrades.NewUpgrade(kind="module", source=MODULE, to="2.0.0"))
     with site.context.database.write() as connection:
         for result in db.upgrades.results_of(connection, upgrade):
-            db.upgrades.finish(connection, result.id, "no-change", None, None)
+            db.upgrades.update_result(connection, result.id, outcome="no-change")
     site.client.post("/silences", data={"workspace": "app-2*", "reason": "Known", "days": "1"})
     return upgrade

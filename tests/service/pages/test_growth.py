@@ -41,7 +41,7 @@ def rows_read(site, path):
     [
         *("/workspaces/{app}", "/workspaces/{team}", "/workspaces/{hub}", "/workspaces/{app}/findings/{id}"),
         *("/links?around={app}", "/links?around={team}", "/plans/{id}", "/analyses", "/sources"),
-        *("/modules/upgrades/{id}", "/modules/upgrades/{id}/{app}"),
+        *("/modules", "/modules/workspaces", "/modules/upgrades/{id}", "/modules/upgrades/{id}/{app}"),
         *("/api/v1/workspaces/{app}", "/api/v1/workspaces/{app}/links", "/api/v1/workspaces", "/api/v1/upgrades"),
     ],
 )

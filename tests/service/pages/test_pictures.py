@@ -107,3 +107,8 @@ def test_addresses_in_a_sentence_are_set_as_code_and_stay_text():
     marked = str(wording.prose(sentence)).replace("<wbr>", "")
     assert marked == "Replace <code>module.a[&#34;&lt;b&gt;&#34;].aws_iam_role.x</code>, e.g. in main.tf. &lt;i&gt;"
     assert unescape(marked.replace("<code>", "").replace("</code>", "")) == sentence
+
+
+@pytest.mark.parametrize("text", ["See main.tf:3.", "See envs/prod/main.tf:3."])
+def test_a_file_gets_its_root_module_s_folder_once(text):
+    assert wording.from_repository_top(text, "envs/prod") == "See envs/prod/main.tf:3."

@@ -66,6 +66,7 @@ def problems(database: Database) -> list[RepositoryProblem]:
         failed = branches.failed_predictions(connection)
         ids = [*(assignment.id for assignment in failing), *(each.workspace_id for each in failed)]
         keys = {each.id: each.key for each in workspaces.names(connection, ids)}
+        folders = {each.id: each.folder for each in assignments.by_id(connection, ids).values()}
     found = [
         RepositoryProblem(repository=root.repository, folder=root.folder, cause=root.problem or "") for root in roots
     ]
@@ -78,8 +79,7 @@ def problems(database: Database) -> list[RepositoryProblem]:
             found.append(RepositoryProblem(repository=branch.repository, branch=branch.proposal, cause=cause))
     for prediction in failed:
         if owner := every_branch.get(prediction.branch_id):
-            key, cause = keys.get(prediction.workspace_id), prediction.error or ""
-            found.append(
-                RepositoryProblem(repository=owner.repository, branch=owner.proposal, workspace=key, cause=cause)
-            )
+            place = {"folder": folders.get(prediction.workspace_id), "workspace": keys.get(prediction.workspace_id)}
+            cause = prediction.error or ""
+            found.append(RepositoryProblem(repository=owner.repository, branch=owner.proposal, cause=cause, **place))
     return sorted(found, key=lambda each: (each.repository, each.branch or "", each.folder or "", each.workspace or ""))

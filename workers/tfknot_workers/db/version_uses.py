@@ -1,10 +1,10 @@
 """The versions of modules and providers that each workspace has on its repository's default branch."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, func, select
 
 from tfknot_workers.db import assignments, workspaces
 from tfknot_workers.db.statements import Query, Rows, as_records
@@ -26,6 +26,16 @@ class VersionUse(Struct, frozen=True, kw_only=True):
     """Its key. It is not stored here."""
 
 
+class VersionCount(Struct, frozen=True, kw_only=True):
+    """How many workspaces use one version with one constraint."""
+
+    kind: str
+    source: str
+    version: str
+    constraints: str
+    workspaces: int
+
+
 _rows = Rows("version_uses", VersionUse, key=("workspace_id", "kind", "source", "version"), computed=["workspace"])
 table, _U, _W = _rows.table, _rows.table.c, workspaces.table.c
 
@@ -35,11 +45,26 @@ def replace(connection: Connection, workspace_id: str, uses: Iterable[VersionUse
     _rows.save(connection, uses)
 
 
-def current(connection: Connection) -> list[VersionUse]:
+def _current(*columns: Any) -> Query:
     """Of the workspaces that still exist and still have a root module."""
-    query: Query = select(*_U, _W.key.label("workspace")).join_from(table, workspaces.table, _U.workspace_id == _W.id)
-    query = query.where(workspaces.LIVE, _W.id.in_(select(assignments.table.c.id)))
+    query = select(*columns).join_from(table, workspaces.table, _U.workspace_id == _W.id)
+    return query.where(workspaces.LIVE, _W.id.in_(select(assignments.table.c.id)))
+
+
+def current(connection: Connection) -> list[VersionUse]:
+    query = _current(*_U, _W.key.label("workspace"))
     return as_records(connection, VersionUse, query.order_by(_U.kind, _U.source, _W.key))
+
+
+def of_version(connection: Connection, source: str, version: str, limit: int, offset: int) -> list[VersionUse]:
+    query = _current(*_U, _W.key.label("workspace")).where(_U.source == source, _U.version == version)
+    return as_records(connection, VersionUse, query.order_by(_W.key, _W.id).limit(limit).offset(offset))
+
+
+def counts(connection: Connection) -> list[VersionCount]:
+    columns = _U["kind", "source", "version", "constraints"]
+    query = _current(*columns, func.count().label("workspaces")).group_by(*columns)
+    return as_records(connection, VersionCount, query.order_by(*columns))
 
 
 def packages(connection: Connection) -> list[str]:
