@@ -185,6 +185,10 @@ MESSAGES: dict[str, Message] = {
         "{address} is still called, but the change deletes its folder, {folder}.",
         "Restore the folder, or change or remove the call.",
     ),
+    "read-file-deleted": _rejected(
+        "{address} still reads a file or folder that the change deletes.",
+        "Restore it, or change or remove the data source.",
+    ),
     "module-has-provider": _rejected(
         "{place}: a call with {name} leads to {module}, which has a provider block of its own.",
         "Move the provider block to the root module, or remove {name}.",
@@ -622,6 +626,7 @@ DOUBTS = {
     "error": "an expression fails at {name}",
     "terragrunt": "tfknot cannot work out {name}",
     # By what else a prediction rests on.
+    "built-file": "a build may write it before the plan",
     "provider": "the provider's behaviour is not known",
     "other-schema": "tfknot has the schema of another version of the provider",
     "assumptions": "tfknot assumes a data source's last result, a provider's behaviour or the workspace's name",

@@ -260,6 +260,23 @@ def test_a_root_reaches_its_modules_links_and_the_files_that_it_reads(tmp_path):
         assert not reach_of(tree, "computed").covers("computed/terraform.tfstate")
 
 
+@pytest.mark.parametrize(
+    ("text", "is_reached"),
+    [
+        ('source_dir = "src"', True),
+        ('paths = ["lib", "src/${var.name}.py"]', True),
+        ("source_path = var.folder", True),
+        ('data "external" "version" { program = ["make"] }', True),
+        ('source_dir = "${path.module}/lib"', False),
+        ('name = "other"', False),
+    ],
+)
+def test_a_path_is_reached_without_a_leading_dot_or_a_function(tmp_path, text, is_reached):
+    origin = Repository(tmp_path / "infra", {"app/main.tf": text, "app/src/a.py": ""})
+    with CommitTree(Git(origin.path), "HEAD", Limits()) as tree:
+        assert reach_of(tree, "app").covers("app/src/a.py") == is_reached
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
 def test_a_local_repository_may_belong_to_another_user(tmp_path):
     origin = Repository(tmp_path / "infra", {"main.tf": ""})

@@ -1,5 +1,7 @@
 """What a prediction cannot see is named, and what it must not see or show stays hidden."""
 
+import json
+
 import pytest
 from typer.testing import CliRunner
 
@@ -211,6 +213,39 @@ def test_an_edited_file_in_an_archive_is_seen_with_a_base(content, expected):
     stored = [read, data("a", given="sum", depends=["data.archive_file.f"])]
     report = predicted(stored, {"main.tf": main, "src/f": content}, {"main.tf": main, "src/f": "old"})
     assert actions(report) == expected
+
+
+def reading(kind, arguments):
+    """A data source whose last result an object holds: the state, and the configuration."""
+    text = "".join(f"{name} = {json.dumps(value)}\n" for name, value in arguments.items())
+    main = f'data "{kind}" "f" {{\n{text}}}\n' + block("a", f"input = data.{kind}.f.id")
+    read = resource(f"data.{kind}.f", using=provider(kind.partition("_")[0]), attributes=arguments | {"id": "sum"})
+    return [read, data("a", given="sum", depends=[f"data.{kind}.f"])], {"main.tf": main}
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "edited", "is_read"),
+    [
+        ("external", {"program": ["sh", "-c", "cat VERSION"]}, "VERSION", True),
+        ("external", {"program": ["sh", "bin/run.sh"]}, "bin/lib.sh", True),
+        ("external", {"program": ["sh", "bin/run.sh"]}, "src/f", True),
+        ("external", {"program": ["sh", "bin/run.sh"]}, "VERSION", False),
+        ("archive_file", {"source_dir": "bin", "excludes": ["lib.sh"]}, "bin/lib.sh", False),
+        ("archive_file", {"source_dir": "bin", "excludes": ["lib"]}, "bin/lib.sh", True),
+    ],
+)
+def test_a_data_source_is_in_doubt_only_for_the_files_that_it_may_read(kind, arguments, edited, is_read):
+    stored, files = reading(kind, arguments)
+    files |= {"bin/run.sh": '. "$HERE/lib.sh"; find src', "bin/lib.sh": "", "src/f": "", "VERSION": ""}
+    assert bool(predicted(stored, files | {edited: "new"}, files).change.doubts) == is_read
+
+
+@pytest.mark.parametrize(("kind", "name"), [("archive_file", "source_file"), ("local_file", "filename")])
+def test_deleting_the_file_of_a_data_source_may_fail_the_plan(kind, name):
+    stored, files = reading(kind, {name: "f"})
+    report = predicted(stored, files, files | {"f": "old"})
+    assert [(item.pattern, item.severity) for item in report.findings] == [("read-file-deleted", "warning")]
+    assert predicted(stored, files, files).change.outcome == "no-change"
 
 
 @pytest.mark.parametrize(("content", "expected"), [("old", {}), ("new", {"a": "update"})])

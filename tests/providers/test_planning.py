@@ -171,3 +171,41 @@ def test_without_a_base_an_empty_map_of_triggers_may_be_new():
     null = Provider(Catalog("hashicorp/null"), {})
     planned = null.plan("null_resource", {"id": "1", "triggers": None}, {"triggers": {}})
     assert (planned.action, planned.possible) == ("no-op", {"no-op", "update"})
+
+
+@pytest.mark.parametrize("has_base", [True, False])
+def test_a_key_that_ecs_lacks_is_no_change_at_any_depth(has_base):
+    def task(port, **options):
+        container = {"name": "a", "portMappings": [port], "logConfiguration": {"options": options}}
+        return {"family": "a", "container_definitions": json.dumps([container])}
+
+    def possible(new):
+        old = task({"containerPort": 80})
+        return plan("aws_ecs_task_definition", old, new, old if has_base else None).possible
+
+    assert possible(task({"containerPort": 80, "comment": "web"})) == {"no-op"}
+    assert possible(task({"containerPort": 81})) == {"replace"}
+    assert "replace" in possible(task({"containerPort": 80}, comment="web"))
+
+
+@pytest.mark.parametrize(
+    ("new", "has_base", "is_certain"),
+    [
+        ({"tags": ["b", "a"], "count": 1}, True, False),
+        ({"tags": ["a", "b"]}, False, False),
+        ({"tags": ["a", "b"]}, True, True),
+        ({"tags": ["a", "b"], "count": 2}, False, True),
+    ],
+)
+def test_json_that_the_provider_may_have_sorted_or_filled_in_is_a_doubt(new, has_base, is_certain):
+    old = {"name": "a", "redrive_policy": json.dumps({"tags": ["a", "b"], "count": 1})}
+    found = plan("aws_sqs_queue", old, old | {"redrive_policy": json.dumps(new)}, old if has_base else None)
+    assert found.possible == ({"update"} if is_certain else {"update", "no-op"})
+
+
+@pytest.mark.parametrize("gained", [{"exclude_names": ("z",)}, {"state": "available"}])
+def test_a_look_up_that_gains_a_filter_most_likely_finds_the_same(gained):
+    provider, kind = aws(), "aws_availability_zones"
+    found = provider.read(kind, gained, provider.stored_value("data", kind, {"id": "a", "names": ["a"]}))
+    subnet = plan("aws_subnet", {"vpc_id": "a"}, {"vpc_id": found["id"]}, {"vpc_id": "a"})
+    assert (subnet.action, subnet.possible) == ("no-op", {"no-op", "replace"})

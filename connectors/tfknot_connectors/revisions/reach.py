@@ -25,6 +25,10 @@ _FIXED_TEXT = r'(?P<path>[^"$%*?{\[\n]{0,1000})(?=(?P<after>.?))'
 _FROM_PATH_VALUE = re.compile(rf"\bpath\.(?P<start>module|root|cwd)\b(?:\}}/?{_FIXED_TEXT})?")
 _RELATIVE_PATH = re.compile(rf'(?:(?<=")(?=\./)|(?<=["/])(?=\.\.["/])){_FIXED_TEXT}')
 _FILE_CALL = re.compile(rf'\b(?:templatefile|file[a-z0-9]*)\(\s*(?!\s|"\$\{{path\.)(?:"{_FIXED_TEXT})?')
+# A value that may be a path from the root module, such as `source_dir = "src"`.
+_BARE_PATH = re.compile(rf'[=:,?(\[]\s*"(?=\w[\w.-]*["/]){_FIXED_TEXT}')
+# A program, or an archive of whatever a variable names.
+_READS_ANYTHING = re.compile(r'\bdata\s+"?external\b|\bsource_(dir|file|path)\s*=\s*("\$\{)?(?!path\.)[a-z]')
 _LOOKS_UPWARD = re.compile(r"\bdirname\s*\(\s*(?:dirname|abspath|path\.)")
 _FOUND_BY_NAME = re.compile(r"(terraform|.*\.auto)\.tfvars(\.json)?|\.terraform\.lock\.hcl|\.tfknotignore")
 _STATE_OR_PLAN = re.compile(r"\.tf(state|plan)\b")
@@ -76,6 +80,7 @@ def reach_of(files: FileTree, root: str) -> FilesRead:
     guessed: set[str] = set()
     data: set[str] = set()
     read: set[str] = set()
+    bare: set[str] = set()
     pending: list[str] = [root]
     possible: list[str] = []
     computes_paths = is_open = is_guess = False
@@ -94,6 +99,7 @@ def reach_of(files: FileTree, root: str) -> FilesRead:
             pending += [join(folder, source) for source in scan.sources]
             data.update(join(folder, path) for path in scan.from_module)
             data.update(join(root, path) for path in scan.from_root)
+            bare.update(scan.bare)
             data.update(["."] if scan.looks_upward else [])
             computes_paths = computes_paths or scan.computes_paths
         # Far quicker than parsing, which most modules are then spared.
@@ -104,6 +110,8 @@ def reach_of(files: FileTree, root: str) -> FilesRead:
             else:
                 possible += folders_that_fit(files, folder, source)
                 is_open = True
+    present = {name for name in {path.partition("/")[0] for path in bare} if any(files.under(join(root, name)))}
+    data.update(join(root, path) for path in bare if path.partition("/")[0] in present)
     # One module may build a path that another one reads.
     data |= modules if computes_paths else set()
     for path in [path for place in data for path in files.under(place)]:
@@ -126,6 +134,8 @@ class _Scan(NamedTuple):
     sources: list[str]
     from_module: list[str]
     from_root: list[str]
+    bare: list[str]
+    """They count only where the root module has such a file or folder."""
     looks_upward: bool
     computes_paths: bool
     may_compute_source: bool
@@ -146,8 +156,9 @@ def _scan_anew(content: bytes) -> _Scan:
         sources=[source.replace("\\", "/") for source in _LOCAL_SOURCE.findall(whole)],
         from_module=[*(path for is_module, path in anchored if is_module), *relative],
         from_root=[*(path for is_module, path in anchored if not is_module), *relative, *written],
+        bare=list(map(_certain_part, _BARE_PATH.finditer(text))),
         looks_upward=bool(_LOOKS_UPWARD.search(text)),
-        computes_paths=len(written) < len(calls),
+        computes_paths=len(written) < len(calls) or bool(_READS_ANYTHING.search(text)),
         may_compute_source=may_compute_source(whole),
     )
 

@@ -154,7 +154,9 @@ class ArgumentComparison:
         if not self.has_base and self.legacy and may_be_rewritten(old, new):
             return Likelihood.UNLIKELY
         overlooked = facts.EQUIVALENCE.get((self.kind, *path), field.equivalence)
-        if not self.has_base and self.legacy and "policy" not in overlooked and may_be_normalised(old, new):
+        # Of some JSON a provider is known to overlook the layout, and it may overlook the order of lists too.
+        may_normalise = {"json", "unclear"} & {*overlooked} if self.has_base else "policy" not in overlooked
+        if self.legacy and may_normalise and may_be_normalised(old, new, only_order=self.has_base):
             return Likelihood.LIKELY
         if self.has_base or "unclear" not in overlooked:
             return Likelihood.CERTAIN

@@ -23,6 +23,15 @@ _ECS_CONTAINER_KEYS = re.compile(
     r"|startTimeout|stopTimeout|systemControls|ulimits|user|versionConsistency|volumesFrom|workingDirectory",
     re.IGNORECASE,
 )
+_ECS_INNER_KEYS = re.compile(
+    r"add|appProtocol|capabilities|command|condition|containerName|containerPath|containerPort|containerPortRange|devices"
+    r"|credentialsParameter|drop|enabled|hardLimit|hostname|hostPath|hostPort|ignoredExitCodes|initProcessEnabled|interval"
+    r"|ipAddress|logDriver|maxComputePercent|maxSwap|memory|mountOptions|name|namespace|nvidiaMps|options|permissions"
+    r"|protocol|readOnly|restartAttemptPeriod|retries|secretOptions|sharedMemorySize|sharingStrategy|size|softLimit"
+    r"|sourceContainer|sourceVolume|startPeriod|swappiness|timeout|tmpfs|type|value|valueFrom",
+    re.IGNORECASE,
+)
+_FREE_MAPS = ("options", "dockerlabels")
 _NOT_LISTS_OF_CHOICES = ("command", "entrypoint")
 
 
@@ -85,21 +94,25 @@ def may_be_rewritten(old: Value, new: Value) -> bool:
     return old.lower() == new.lower() or _names_the_same(old, new) or _same_text(old, new, ("json",))
 
 
-def may_be_normalised(old: Value, new: Value) -> bool:
-    """Whether stored JSON differs only as a provider's rewriting could make it: in order, or by keys that it lacks."""
+def may_be_normalised(old: Value, new: Value, *, only_order: bool = False) -> bool:
+    """Whether stored JSON differs only as a provider's rewriting could make it: in order, or by the keys it has."""
     if not (isinstance(old, str) and isinstance(new, str) and old.startswith(("{", "["))):
         return False
     try:
-        return _leaves(json.loads(old)) <= _leaves(json.loads(new))
+        stored, given = _leaves(json.loads(old)), _leaves(json.loads(new))
     except (ValueError, RecursionError):
         return False
+    return stored == given if only_order else _has_own_keys(stored - given, given)
 
 
 def may_be_completed(old: Value, new: Value) -> bool:
     """Whether stored objects are the configured ones with further attributes, which the provider may have filled in."""
     stored, given = _leaves(old), _leaves(new)
-    configured = {leaf[:-1] for leaf in given}
-    return bool(given) and given < stored and configured.isdisjoint(leaf[:-1] for leaf in stored - given)
+    return bool(given) and given < stored and _has_own_keys(stored - given, given)
+
+
+def _has_own_keys(leaves: set[tuple[str, ...]], others: set[tuple[str, ...]]) -> bool:
+    return {leaf[:-1] for leaf in others}.isdisjoint(leaf[:-1] for leaf in leaves)
 
 
 def _leaves(part: Any, keys: tuple[str, ...] = ()) -> set[tuple[str, ...]]:
@@ -139,7 +152,7 @@ def _containers(part: Any, key: str = "") -> Any:
     if isinstance(part, list):
         items = [_containers(item) for item in part]
         return items if key in _NOT_LISTS_OF_CHOICES else sorted(map(_digest, items))
-    if not isinstance(part, dict) or key in ("options", "dockerlabels"):
+    if not isinstance(part, dict) or key in _FREE_MAPS:
         return part
     fields = {name.lower(): _containers(item, name.lower()) for name, item in part.items()}
     if fields.get("hostport") == fields.get("containerport"):
@@ -147,11 +160,14 @@ def _containers(part: Any, key: str = "") -> Any:
     return {name: item for name, item in fields.items() if not _is_container_default(name, item)}
 
 
-def _ecs_containers(document: Any) -> Any:
-    """The provider drops a key that ECS does not have in a container, such as one that belongs in `linuxParameters`."""
-    if isinstance(document, list) and all(isinstance(container, dict) for container in document):
-        document = [{key: item[key] for key in item if _ECS_CONTAINER_KEYS.fullmatch(key)} for item in document]
-    return _containers(document)
+def _sent_to_ecs(part: Any, keys: re.Pattern[str] = _ECS_CONTAINER_KEYS) -> Any:
+    """The provider drops a key that ECS does not have there, such as one that belongs in `linuxParameters`."""
+    if isinstance(part, list):
+        return [_sent_to_ecs(item, keys) for item in part]
+    if not isinstance(part, dict):
+        return part
+    kept = filter(keys.fullmatch, part)
+    return {key: part[key] if key.lower() in _FREE_MAPS else _sent_to_ecs(part[key], _ECS_INNER_KEYS) for key in kept}
 
 
 def _is_container_default(name: str, value: Any) -> bool:
@@ -163,7 +179,7 @@ _DOCUMENTS: dict[str, Callable[[Any], Any]] = {
     "unclear": lambda document: document,
     "policy": _policy,
     "containers": _containers,
-    "ecs": _ecs_containers,
+    "ecs": lambda document: _containers(_sent_to_ecs(document)),
 }
 _SPELLINGS: dict[str, Callable[[str], str]] = {
     "case": str.lower,

@@ -1,5 +1,6 @@
 """The results of data sources: worked out here, taken from the state, or unseen."""
 
+import re
 from dataclasses import dataclass, replace
 
 from tfknot.lang.values import OpenObject, Unknown, Unseen, UnseenCause, Value, derived, is_known, unseen
@@ -11,7 +12,7 @@ from tfknot.providers.local_reads import LOCAL_READS, with_other_defaults
 from tfknot.providers.objects import filled
 from tfknot.providers.tables import Schema
 
-_FILTERS = ("filter", "filters", "state", "tags")
+_FILTER = re.compile(r"filters?|state|status|tags|owners|exclude_\w+|\w+_regex")
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +24,8 @@ class DataSourceRequest:
     arguments: Object
     provider: ProviderDefaults
 
-    def result(self, stored: Object | None) -> Object:
+    def result(self, stored: Object | None, detail: str = "") -> Object:
+        """`detail` follows the type's name where a doubt speaks of this result."""
         stored = stored and self._with_own_defaults(stored)
         work_out = LOCAL_READS.get(self.kind)
         found = work_out(self.arguments, self.provider) if work_out and is_known(self.arguments) else None
@@ -32,14 +34,15 @@ class DataSourceRequest:
             return stored | (found or {})
         inputs = (self.arguments, self.provider.setting("region"))
         is_hidden_by_arguments = work_out and not is_known(self.arguments)
-        cause = UnseenCause("read", self.kind + NARROWED if stored and self._only_gains_filters(stored) else self.kind)
+        cause = UnseenCause("read", self.kind + (NARROWED if stored and self._only_gains_filters(stored) else detail))
         hidden = derived(self.kind, *inputs) if is_hidden_by_arguments else unseen(cause, *inputs)
         if self.schema is None:
             return OpenObject(self.arguments, hidden)
         return {name: _hide(value, name, hidden) for name, value in self.deferred().items()} | (found or {})
 
     def _only_gains_filters(self, stored: Object) -> bool:
-        earlier = {name: value for name, value in self.arguments.items() if name not in _FILTERS or stored.get(name)}
+        gained = {name for name in self.arguments if _FILTER.fullmatch(name) and not stored.get(name)}
+        earlier = {name: value for name, value in self.arguments.items() if name not in gained}
         if isinstance(filters := earlier.get("filter"), tuple):
             names = [_name_of(item) for item in items_of(stored.get("filter"))]
             earlier["filter"] = tuple(item for item in filters if _name_of(item) in names)

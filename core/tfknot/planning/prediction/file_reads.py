@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import product
 
 from tfknot.errors import LimitError
 from tfknot.hcl.scanner import composed
@@ -21,13 +22,20 @@ _PATH_ARGUMENTS = {
     "external": ("program", "query", "working_dir"),
     "helm_template": ("chart",),
     "jsonnet_file": ("source",),
+    "local_file": ("filename",),
+    "local_sensitive_file": ("filename",),
     "kubectl_filename_list": ("pattern",),
     "kubectl_path_documents": ("pattern",),
     "kustomization_build": ("path",),
     "kustomization_overlay": ("resources", "components"),
     "sops_file": ("source_file",),
 }
+NEED_THEIR_PATH = ("archive_file", "local_file", "local_sensitive_file")
+"""They read the one path that they are given, and fail without it."""
+MISSING = b""
+"""The digest of a path where nothing is."""
 _WORD = re.compile(r"[\w./-]+")
+_LONGEST_SCRIPT = 20_000
 _PATTERN = re.compile(r"(^|/)[^/]*[*?].*", re.DOTALL)
 """The part of a glob that follows its folder."""
 _NOT_INPUT = re.compile(r"(^|/)(\.terraform|\.git|__pycache__/)|\.(tf|tofu|tfvars|tfstate|tfplan)(\.|$)")
@@ -55,23 +63,41 @@ def read_local_file(kind: str, configuration: dict[str, Value], files: FileAcces
 
 
 def digests_of_inputs(kind: str, configuration: dict[str, Value], files: FileAccess | None) -> dict[str, bytes]:
-    """By path, each file and folder that the data source may read and that is in the repository."""
+    """By path, each file and folder of the repository that the data source may read."""
     if files is None or kind not in _PATH_ARGUMENTS:
         return {}
     texts = list(_texts(tuple(configuration.get(name) for name in _PATH_ARGUMENTS[kind])))
-    if kind == "archive_file":
-        return _digests(texts, files, lambda _: True)
+    if kind in NEED_THEIR_PATH:
+        left_out = tuple(f"{name}/" for name in _texts(configuration.get("excludes")))
+        return _digests(texts, files, lambda name: not f"{name}/".startswith(left_out))
     start = configuration.get("working_dir")
+    start = start if isinstance(start, str) else ""
     # A shell command has its paths among other words.
-    words = [*texts, *(word for text in texts for word in _WORD.findall(text) if {".", "/"} & set(word.strip("./")))]
-    named = {posixpath.normpath(posixpath.join(start if isinstance(start, str) else "", word)) for word in words}
+    named = {posixpath.normpath(posixpath.join(start, word)) for text in texts for word in (text, *_words(text))}
     paths = {_PATTERN.sub("", path) or "." for path in named}
     # A program is often told where the root module is only so that it can find the other paths that it is given.
     roots = paths & {".", files.root}
     others = [path for path in paths - roots if ".terraform" not in path.split("/")]
     found = _digests(others, files, _may_be_input)
-    is_given_paths = not found.keys().isdisjoint(map(posixpath.normpath, _texts(configuration.get("query"))))
-    return found if is_given_paths else found | _digests(roots, files, _may_be_input)
+    if any(found.get(posixpath.normpath(text)) for text in _texts(configuration.get("query"))):
+        return found
+    scripts = [path for path, digest in found.items() if digest and kind == "external"]
+    opened = {path for script in scripts for path in _named_in(script, start, files)}
+    return found | _digests(roots | opened, files, _may_be_input)
+
+
+def _words(text: str) -> set[str]:
+    return {word for word in _WORD.findall(text) if word.strip("./")}
+
+
+def _named_in(script: str, working_folder: str, files: FileAccess) -> Iterator[str]:
+    """The paths that a program may open by itself, from where it runs or from where it is."""
+    with suppress(OutOfReach, TooLargeToRead):
+        text = (files.read(script) or b"")[:_LONGEST_SCRIPT].decode(errors="replace")
+        for word, folder in product(_words(text), {working_folder, posixpath.dirname(script)}):
+            # What a variable holds, as in "$HERE/version", is taken for one of these folders.
+            for path in {word.lstrip("/"), word.partition("/")[2]} - {""}:
+                yield posixpath.normpath(posixpath.join(folder, path))
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -91,17 +117,17 @@ def _may_be_input(name: str) -> bool:
 
 
 def _digests(paths: Iterable[str], files: FileAccess, counts: Callable[[str], bool]) -> dict[str, bytes]:
-    return {path: digest for path in paths if (digest := _digest(path, files, counts))}
+    return {path: digest for path in paths if (digest := _digest(path, files, counts)) is not None}
 
 
 def _digest(path: str, files: FileAccess, counts: Callable[[str], bool]) -> bytes | None:
-    """Of a file, or of the files below a folder. None where there is neither."""
+    """Of a file, or of the files below a folder. None where the path is out of reach."""
     digest = hashlib.sha256()
     try:
         below = [posixpath.join(path, name) for name in sorted(files.walk(path)) if counts(name)]
         for each in below or [path]:
             if (content := files.read(each)) is None:
-                return None
+                return MISSING
             digest.update(hashlib.sha256(each.encode()).digest() + hashlib.sha256(content).digest())
     except (TooLargeToRead, LimitError):
         # The change may have edited that file, so the digest must not equal the base's.

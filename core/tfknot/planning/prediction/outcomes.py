@@ -44,6 +44,8 @@ class Outcomes:
         self.imports: list[Address] = []
         self.unplannable: list[str] = []
         """The blocks whose instances are unknown until apply, at which the engine's plan stops."""
+        self.lost_files: set[Resource] = set()
+        """The data sources that need a file or folder which the change deletes."""
         self.noticed: set[UnseenCause] = set()
         """Why anything was unseen, whether or not that made a difference."""
         self.unseen_instances: set[UnseenCause] = set()

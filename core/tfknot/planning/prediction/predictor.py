@@ -206,6 +206,8 @@ class PlanPredictor:
         found = refusals(walk, knows_workspace=bool(self._named_workspace))
         if self._base_walk:
             found = [*found, *deleted_modules(walk.loaded, self._base_walk.loaded)]
+        lost = sorted(context.outcomes.lost_files)
+        found = [*found, *(Diagnostic.of("read-file-deleted", block).in_doubt(DOUBTS["built-file"]) for block in lost)]
         if self.unread_edits or UNSEEN_OPTION in self._options:
             found = [item.in_doubt(DOUBTS["unread-variables"]) for item in found]
         elif walk.loaded.configuration.unseen_files:

@@ -21,7 +21,7 @@ from tfknot.lang.values import (
 from tfknot.model import ResourceChange
 from tfknot.planning.prediction.context import WalkContext
 from tfknot.planning.prediction.expansion import Expansion
-from tfknot.planning.prediction.file_reads import digests_of_inputs, read_local_file
+from tfknot.planning.prediction.file_reads import MISSING, NEED_THEIR_PATH, digests_of_inputs, read_local_file
 from tfknot.planning.prediction.gaps import doubt_from
 from tfknot.planning.prediction.managed import META_ARGUMENTS
 from tfknot.planning.prediction.modules import ModuleScope
@@ -107,10 +107,11 @@ class DataSources:
     ) -> Object:
         kind, spelled = resource_type(block), self._context.plan_graph.graph.providers[block]
         provider = self._context.providers.get(spelled)
+        reads_other_files = stored and self._reads_other_files(block, stored, configuration)
         if file := read_local_file(kind, configuration, self._context.environment.files):
             return file
-        if stored and self._reads_other_files(kind, stored, configuration):
-            return provider.read(kind, configuration, None)
+        if reads_other_files:
+            return provider.request(kind, configuration).result(None, " for the present files")
         last = self._decoded(provider, kind, stored) if stored else None
         is_comparable = self._context.is_base and is_known(configuration)
         if stored and last and is_comparable and not provider.request(kind, configuration).is_answered_by(last):
@@ -128,17 +129,20 @@ class DataSources:
             return result | {name: fresh.get(name) for name in lacking}
         return result
 
-    def _reads_other_files(self, kind: str, stored: StoredInstance, configuration: Object) -> bool:
+    def _reads_other_files(self, block: Resource, stored: StoredInstance, configuration: Object) -> bool:
         """Whether its files may not be those of its stored result. Only a base can show that they are."""
-        context = self._context
+        context, kind = self._context, resource_type(block)
         if context.secrecy or not (digests := digests_of_inputs(kind, configuration, context.environment.files)):
             return False
         context.evaluated.file_digests[stored] = digests
         if context.base is None:
-            return True
-        # A path that only one revision has is mostly the output of a build, which git ignores.
+            return any(digests.values())
+        # A path that the base lacks is mostly the output of a build, which git ignores.
         earlier = context.base.file_digests.get(stored, {})
-        return any(earlier.get(path, digest) != digest for path, digest in digests.items())
+        changed = [digest for path, digest in digests.items() if earlier.get(path) not in (None, MISSING, digest)]
+        if MISSING in changed and kind in NEED_THEIR_PATH:
+            context.outcomes.lost_files.add(block)
+        return bool(changed)
 
     def _decoded(self, provider: Provider, kind: str, stored: StoredInstance) -> Object | None:
         if stored not in self._results:
