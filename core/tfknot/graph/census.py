@@ -52,10 +52,10 @@ def cohorts_of(groups: Iterable[G], weights: Mapping[Resource, int] | None = Non
     """With `weights`, each instance counts that many times."""
     # The readers share equal lists, so identity finds most repeats without hashing the lists.
     found: dict[tuple[str, str, int], Cohort[G]] = {}
-    cohort: Cohort[G] = Cohort("", "", (), [])
+    cohort = None
     for group in groups:
         module, provider, listed = group.module, group.provider, group.dependencies
-        if listed is not cohort.dependencies or module != cohort.module or provider != cohort.provider:
+        if not (cohort and listed is cohort.dependencies and module == cohort.module and provider == cohort.provider):
             cohort = found.setdefault((module, provider, id(listed)), Cohort(module, provider, listed, []))
         cohort.groups.append(group)
         cohort.instances += len(group.keys) if weights is None else len(group.keys) * weights[group.block]

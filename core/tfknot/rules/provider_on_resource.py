@@ -11,6 +11,7 @@ from tfknot.fixes.splits import TwoStages, all_but
 from tfknot.fixes.verifier import Verifier, advice
 from tfknot.graph.apply.cycles import STORED, configuration_reason
 from tfknot.graph.configuration.flow import repeaters
+from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.walks import reachable, shortest_path
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.providers.knowledge import configures_provider
@@ -39,16 +40,11 @@ class _Origin(NamedTuple):
 
 def find(subject: Subject) -> Iterator[Fixable]:
     workspace = subject.workspace
-    users: dict[str, dict[Resource, None]] = defaultdict(dict)
-    off = subject.result.switched_off
-    for block, provider in workspace.graph.providers.items():
-        if block not in off:
-            users[provider][block] = None
-    for provider, objects in workspace.stored.providers.items():
-        users[provider].update(dict.fromkeys(item.block for item in objects))
+    off, stored = subject.result.switched_off, workspace.stored.providers
+    configured = grouped((provider, block) for block, provider in workspace.graph.providers.items() if block not in off)
 
     by_source: dict[Resource, dict[str, _Origin]] = defaultdict(dict)
-    for provider in users:
+    for provider in unique((*configured, *stored)):
         if origin := _configured_origin(workspace, provider, off) or _inferred_origin(workspace, provider):
             by_source[origin.sources[0]][provider] = origin
     for source, origins in by_source.items():
@@ -68,7 +64,8 @@ def find(subject: Subject) -> Iterator[Fixable]:
             addresses=(*origins, source, *others[:_MOST_OTHER_SOURCES]),
             chain=chain,
         )
-        yield Fixable(finding, partial(_fixes, workspace, source, [block for name in origins for block in users[name]]))
+        users = (unique((*configured[name], *(item.block for item in stored.get(name, ())))) for name in origins)
+        yield Fixable(finding, partial(_fixes, workspace, source, [block for blocks in users for block in blocks]))
 
 
 RULE = Rule(id="provider-on-resource", title="Provider built from a resource", scope="workspace", find=find)
