@@ -9,6 +9,7 @@ from tfknot.addrs import module_of
 from tfknot.cost.change import ChangeWork
 from tfknot.cost.plan_work import LARGE_BLOCK, PlanWork
 from tfknot.cost.work import Origin
+from tfknot.graph.grouping import grouped
 from tfknot.report import TimeCause
 from tfknot.wording import amount, counted, rounded
 
@@ -22,9 +23,9 @@ _SPREAD = frozenset({"module-depends-on", "dependencies", "module-calls", "block
 def causes_of(shares: Mapping[Origin, float], plan: PlanWork, load: ChangeWork) -> list[tuple[TimeCause, list[Origin]]]:
     """The heaviest first, each with the origins that it stands for."""
     total = sum(shares.values())
-    by_block: dict[tuple[str, str, str], list[Origin]] = defaultdict(list)
-    for origin in shares:
-        by_block[origin.kind, "" if origin.kind in _SPREAD else origin.address, origin.target].append(origin)
+    by_block = grouped(
+        ((item.kind, "" if item.kind in _SPREAD else item.address, item.target), item) for item in shares
+    )
     groups: dict[object, list[Origin]] = defaultdict(list)
     for key, origins in by_block.items():
         is_alone = key[1] and sum(map(shares.__getitem__, origins)) >= _STANDS_ALONE * total
@@ -92,10 +93,7 @@ def _summary(origin: Origin, others: int, plan: PlanWork, load: ChangeWork) -> s
                 return f"{engine} plans {counted(counts.instances.total(), 'instance')} in all."
             return f"{engine} plans {counted(size, 'instance')} of {address}."
         case "change":
-            edges = (
-                f", with {counted(load.destroy_edges, 'edge')} to put their destruction in order"
-                if load.destroy_edges
-                else ""
-            )
+            edges = counted(load.destroy_edges, "edge")
+            edges = f", with {edges} to put their destruction in order" if load.destroy_edges else ""
             return f"{engine} plans and orders {counted(counts.changing.total(), 'changing instance')}{edges}."
     return f"{engine} and its providers start, and load their schemas."

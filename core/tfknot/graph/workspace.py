@@ -3,6 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 from tfknot.addrs import Address, Resource, is_managed, parent_module
@@ -21,28 +22,20 @@ from tfknot.graph.walks import reachable
 from tfknot.model import Diagnostic, State
 
 
+@dataclass(eq=False, repr=False)
 class WorkspaceGraph:
     """The state and configuration of one workspace, with the graphs that are drawn from them on demand."""
 
-    def __init__(
-        self,
-        engine: Engine,
-        state: State,
-        graph: ConfigurationGraph,
-        *,
-        outdated: bool = False,
-        unmoved: State | None = None,
-    ) -> None:
-        """`outdated` says that the configuration is older than the state, so that what it lacks was not removed.
+    engine: Engine
+    state: State
+    graph: ConfigurationGraph
+    outdated: bool = False
+    """The configuration is older than the state, so that what it lacks was not removed."""
+    unmoved: State | None = None
+    """The state before the configuration's moves, where these are still to be recorded."""
 
-        `unmoved` is the state before the configuration's moves, where these are still to be recorded.
-        """
-        self._unmoved = unmoved
-        self.outdated = outdated
-        self.engine = engine
-        self.state = state
-        self.graph = graph
-        self.stored = StoredGraph(state)
+    def __post_init__(self) -> None:
+        self.stored = StoredGraph(self.state)
         self.free_of_cycles: set[Hashable] = set()
         """The sets of changes whose apply graph was built already, and had no cycle."""
 
@@ -137,7 +130,7 @@ class WorkspaceGraph:
     @cached_property
     def moves(self) -> list[tuple[Address, Address]]:
         """The old and the new address of each instance that the next apply moves."""
-        return list(moves_of(self._unmoved, self.graph).items()) if self._unmoved else []
+        return list(moves_of(self.unmoved, self.graph).items()) if self.unmoved else []
 
     @cached_property
     def volatile(self) -> set[Resource]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tfknot.errors import InputError
 from tfknot.options import Limits
+from tfknot.readers.json_values import items
 from tfknot.readers.origin import LOCK_FILE
 from tfknot.text import to_utf8
 
@@ -66,13 +67,7 @@ def read_lock_file(data: bytes | None, limits: Limits = Limits()) -> LockFile:
         version, constraints, hashes = map(block.get, ("version", "constraints", "hashes"))
         if len(block.labels) != 1 or not isinstance(version, str):
             return LockFile(problem=f"{LOCK_FILE}, line {block.line}: a provider block needs a source and a version")
-        providers.append(
-            LockedProvider(
-                source=block.labels[0],
-                version=version,
-                constraints=constraints if isinstance(constraints, str) else "",
-                hashes=tuple(item for item in hashes if isinstance(item, str)) if isinstance(hashes, list) else (),
-                line=block.line,
-            )
-        )
+        asked = constraints if isinstance(constraints, str) else ""
+        texts = tuple(item for item in items(hashes) if isinstance(item, str))
+        providers.append(LockedProvider(block.labels[0], version, asked, texts, block.line))
     return LockFile(tuple(providers))

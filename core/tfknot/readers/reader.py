@@ -106,10 +106,8 @@ def open_proposed(source: bytes | Path | str | Checkout, **options: Any) -> Open
         return open_input(source, **options)
     except InvalidSyntaxError as error:
         refusal = Diagnostic.of("invalid-syntax", "", (error.file, error.line), reason=error.problem)
-        return OpenedInput(
-            Artifact("configuration", Engine(assumed=True), configuration=Configuration(refusals=(refusal,))),
-            unparsed=error,
-        )
+        refused = Artifact("configuration", Engine(assumed=True), configuration=Configuration(refusals=(refusal,)))
+        return OpenedInput(refused, unparsed=error)
 
 
 def read_file(path: Path, limits: Limits) -> bytes:
@@ -182,11 +180,11 @@ class _Reader:
     def read_named(self, name: str, data: bytes) -> OpenedInput:
         if name.endswith((".tf", ".tofu")) and not name.startswith((".", "#")) and "/" not in name:
             self._lone_file = name
+        if len(data) > self._limits.size:
+            raise _too_large(self._limits)
         return self.read(data, 0)
 
     def read(self, data: bytes, depth: int) -> OpenedInput:
-        if depth == 0 and len(data) > self._limits.size:
-            raise _too_large(self._limits)
         if depth > self._limits.archive_depth:
             raise LimitError(f"archives are nested deeper than the limit of {self._limits.archive_depth}")
         if is_compressed(data):

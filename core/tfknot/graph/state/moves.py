@@ -23,6 +23,7 @@ from tfknot.addrs import (
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.grouping import grouped
 from tfknot.model import Configuration, Objects, State
 
 AddressStep = tuple[str, Key]
@@ -70,10 +71,8 @@ def after_moves(state: State, graph: ConfigurationGraph, *, outdated: bool = Fal
 
 
 def _regrouped(item: Objects, moves: Mapping[Address, Address]) -> Iterator[Objects]:
-    groups = defaultdict(list)
-    for old in item.addresses:
-        module, resource, key = moves.get(old, old)
-        groups[Address(module, resource, None)].append(key)
+    places = (moves.get(old, old) for old in item.addresses)
+    groups = grouped((Address(module, resource), key) for module, resource, key in places)
     return (replace(item, block=new.block, module=new.module, keys=tuple(keys)) for new, keys in groups.items())
 
 

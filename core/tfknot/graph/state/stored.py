@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from tfknot.addrs import Key, Resource
 from tfknot.graph.census import Census
+from tfknot.graph.grouping import grouped
 from tfknot.graph.walks import components
 from tfknot.model import Objects, State
 
@@ -55,20 +56,13 @@ class StoredGraph:
 
     @cached_property
     def data(self) -> dict[Resource, list[Objects]]:
-        found = defaultdict(list)
-        for item in self.others:
-            if not item.managed:
-                found[item.block].append(item)
-        return dict(found)
+        return dict(grouped((item.block, item) for item in self.others if not item.managed))
 
     @cached_property
     def leftovers(self) -> dict[tuple[Resource, str, Key], tuple[str, ...]]:
         """The deposed keys of each instance that has any."""
-        found: dict[tuple[Resource, str, Key], tuple[str, ...]] = defaultdict(tuple)
-        for item in self.deposed:
-            for key in item.keys:
-                found[item.block, item.module, key] += (item.deposed,)
-        return dict(found)
+        found = grouped(((item.block, item.module, key), item.deposed) for item in self.deposed for key in item.keys)
+        return {instance: tuple(keys) for instance, keys in found.items()}
 
     @cached_property
     def tainted(self) -> list[Objects]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
 from tfknot.addrs import (
     Address,
@@ -19,7 +19,7 @@ from tfknot.addrs import (
 )
 from tfknot.lang.values import HoldsValues, Value
 from tfknot.model import Objects, State
-from tfknot.readers.state.current import StoredResource
+from tfknot.readers.state.current import StateJson
 
 
 class StoredInstance(HoldsValues, frozen=True, eq=False):
@@ -45,16 +45,11 @@ class StoredInstance(HoldsValues, frozen=True, eq=False):
         return decoded if isinstance(decoded, dict) else None
 
 
-class _Document(Struct):
-    resources: list[StoredResource] | None = None
-
-
 def read_instances(state: State, text: bytes) -> list[StoredInstance]:
     """`state` is what the reader made of `text`."""
     encoded = {}
-    for resource in msgspec.json.decode(text, type=_Document).resources or ():
-        module = parse_module(resource.module or "")
-        name = f"{'' if resource.mode == 'managed' else resource.mode + '.'}{resource.type}.{resource.name}"
+    for resource in msgspec.json.decode(text, type=StateJson).resources or ():
+        module, name = parse_module(resource.module or ""), resource.address("")
         for instance in resource.instances or ():
             if not instance.deposed:
                 encoded[Address(module, name, instance.index_key)] = instance.attributes
