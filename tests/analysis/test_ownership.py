@@ -165,3 +165,12 @@ OUTER = 'resource "aws_security_group" "outer" { vpc_id = module.m.vpc }\n'
 )
 def test_a_read_that_a_remote_module_defers_counts_where_the_team_is_harmed_or_upgrades(inputs, severities):
     assert [risk.severity for risk in findings(tfknot.analyze(**inputs), "deferred-read-risk")] == severities
+
+
+def test_an_argument_of_a_remote_modules_call_is_the_teams_to_edit():
+    main = 'resource "x_y" "a" { name = module.m.out }\n' + call("m", "acme/m/aws", "name = x_y.a.id")
+    module = {".terraform/modules/m/main.tf": 'variable "name" {}\noutput "out" { value = var.name }'}
+    report = tfknot.analyze(zipped({"main.tf": main} | module | manifest(m=".terraform/modules/m")))
+    [cycle] = findings(report, "cycle")
+    authors = {fix.addresses: fix.for_authors_of for fix in cycle.fixes}
+    assert authors == {("x_y.a",): "", ("module.m",): "", ("module.m.output.out",): "module.m"}

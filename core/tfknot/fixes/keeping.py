@@ -70,4 +70,4 @@ def _removed_blocks(blocks: tuple[Resource, ...], before: PlanResult) -> Candida
         return f"The plan then removes {listed(blocks)} from the state, with {rest} destroyed."
 
     summary = f"To remove {listed(blocks)} from the state without destroying anything, add a `removed` block."
-    return Candidate("removed", summary, blocks, [AddRemoved(blocks)], test=test)
+    return Candidate("removed", summary, blocks, [AddRemoved(blocks)], test=test, edits_caller=True)

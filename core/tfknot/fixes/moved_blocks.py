@@ -175,5 +175,5 @@ def add_moved(verifier: Verifier) -> Fix | None:
     edit = AddMoves(with_implied_moves(before, blocks.values()))
     summary = f"Add {'this moved block' if len(edit.blocks) == 1 else 'these moved blocks'}."
     addresses = unique(address.block for item in blocks for address in (item.new, item.old))
-    fix = verifier.verify(Candidate("add-moved", summary, addresses, [edit], test=test))
+    fix = verifier.verify(Candidate("add-moved", summary, addresses, [edit], test=test, edits_caller=True))
     return replace(fix or Fix(kind="add-moved", summary=summary, addresses=addresses), code=edit.text)

@@ -46,6 +46,8 @@ class Candidate:
     """The plans that it takes, in order. By default that is the analysed change once more, with the edits."""
     test: SuccessTest | None = None
     commands: tuple[str, ...] = ()
+    edits_caller: bool = False
+    """The edits are in the team's own code, even where the `addresses` are in a registry or git module."""
     needs_proof: bool = False
     """It is not worth offering where it cannot be tried."""
     untried_effect: str = NOT_SIMULATED
@@ -78,14 +80,14 @@ class Verifier(SharesWork):
 
     def verify(self, candidate: Candidate) -> Fix | None:
         """None if the candidate fails its test, or if it needs proof and cannot be tried."""
-        edited = [address for edit in candidate.edits or () for address in edit.addresses] or candidate.addresses
+        edited = () if candidate.edits is None or candidate.edits_caller else candidate.addresses
         fix = Fix(
             kind=candidate.kind,
             summary=candidate.summary,
             effect=candidate.untried_effect,
             addresses=candidate.addresses,
             commands=candidate.commands,
-            for_authors_of=self.result.workspace.ownership.first_remote_call(() if candidate.edits is None else edited),
+            for_authors_of=self.result.workspace.ownership.first_remote_call(edited),
         )
         try:
             effect = self._run(candidate)

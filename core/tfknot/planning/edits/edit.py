@@ -32,11 +32,6 @@ class Edit(Struct, frozen=True):
         """Whether it can change what happens to instances, beyond the order. Only a new prediction can judge that."""
         return False
 
-    @property
-    def addresses(self) -> tuple[str, ...]:
-        """The blocks, module calls or values that are edited."""
-        return ()
-
     def in_text(self, source: "ConfigurationText") -> "Iterable[TextEdit]":
         raise NotMechanicalError
 
@@ -52,10 +47,6 @@ class BlockEdit(Edit, frozen=True):
     """An edit of one block, module call or value."""
 
     address: str
-
-    @property
-    def addresses(self) -> tuple[str, ...]:
-        return (self.address,)
 
 
 def with_references(

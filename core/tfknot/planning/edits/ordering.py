@@ -122,10 +122,6 @@ class SetCreateBeforeDestroy(Edit, frozen=True):
     value: bool
     acts_on_changes = True
 
-    @property
-    def addresses(self) -> tuple[str, ...]:
-        return self.blocks
-
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
         for block in map(source.block, self.blocks):
             lifecycle = next(iter(block.children("lifecycle")), None)

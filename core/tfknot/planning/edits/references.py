@@ -80,10 +80,6 @@ class ThroughLocal(Edit, frozen=True):
     prefix: str = ""
     """Of the local's name."""
 
-    @property
-    def addresses(self) -> tuple[str, ...]:
-        return self.readers[:1]
-
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
         graph = source.graph
         uses = [use for reader in self.readers for use in source.uses(reader, self.target) if source.takes_value(use)]

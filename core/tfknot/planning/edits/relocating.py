@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from tfknot.addrs import Address, Resource, join, parent_module, resource_type, root_unit
+from tfknot.addrs import Address, Resource, parent_module, resource_type, root_unit
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.workspace import WorkspaceGraph
@@ -40,10 +40,6 @@ class AddMoves(Edit, frozen=True):
     @property
     def alters_actions(self) -> bool:
         return True
-
-    @property
-    def addresses(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(join(block.path, root_unit(block.new.block)) for block in self.blocks))
 
     @property
     def text(self) -> tuple[str, ...]:
@@ -146,11 +142,6 @@ class AddRemoved(Edit, frozen=True):
 
     blocks: tuple[Resource, ...]
     acts_on_changes = True
-
-    @property
-    def addresses(self) -> tuple[str, ...]:
-        """The root module is edited, wherever the resources stood."""
-        return ("",)
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
         names = [name for name, _ in source.loaded.modules[""].files if not name.endswith((".json", "override.tf"))]
