@@ -127,7 +127,7 @@ def test_the_computed_key_of_a_provider_is_a_reference(name):
 
 def test_the_fix_for_a_loop_through_enabled_names_that_setting():
     (finding,) = tfknot.analyze(case("language/module-enabled") / "config").findings
-    assert finding.fixes[0].summary.startswith("Build the enabled setting of module.m")
+    assert finding.fixes[0].summary.startswith("Compute the enabled setting of module.m")
 
 
 @pytest.mark.parametrize(

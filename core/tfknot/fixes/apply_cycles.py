@@ -113,8 +113,8 @@ class ApplyCycleFixes:
     def _drop_create_before_destroy(self, cycle_path: CyclePath) -> Fix | None:
         workspace = self._workspace
         replaced = list(filter(workspace.knows, blocks_with("create-delete", cycle_path.nodes)))
-        declaring = (x for x in workspace.create_before_destroy.declaring if x not in self._changes.cut)
-        blocks = [x for x in declaring if x in replaced or any(workspace.depends_on(x, block) for block in replaced)]
+        users = (name for name in workspace.create_before_destroy.declaring if name not in self._changes.cut)
+        blocks = [user for user in users if any(user == name or workspace.depends_on(user, name) for name in replaced)]
         # No module's authors would take a setting out for one caller's apply.
         if not blocks or not all(map(workspace.ownership.is_own, blocks)):
             return None
@@ -139,15 +139,12 @@ class ApplyCycleFixes:
     def _collides(self, creating_first: set[Resource]) -> bool:
         """Only a plan says why an object is replaced, and so whether the new one has another name."""
         declarations = self._workspace.graph.declarations
-        return any(
-            likely_collides(
-                resource_type(item.block),
-                declarations[item.block].arguments,
-                {name for attribute in item.forcing for name in attribute.path[:1]},
-            )
-            for item in self._verifier.result.resource_changes
-            if item.action == "delete-create" and item.block in creating_first and item.block in declarations
-        )
+        for item in self._verifier.result.resource_changes:
+            if item.action == "delete-create" and item.block in creating_first and item.block in declarations:
+                forcing = {name for attribute in item.forcing for name in attribute.path[:1]}
+                if likely_collides(resource_type(item.block), declarations[item.block].arguments, forcing):
+                    return True
+        return False
 
     def _upgrade(self, cycle_path: CyclePath) -> Fix | None:
         engine = self._workspace.engine

@@ -1,20 +1,22 @@
 """Ways to make every plan quicker. Each is simulated by pricing the work that is left, and a patch by a trial."""
 
 import dataclasses
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Resource, is_managed, kind_of, label_of, name_in_module, root_unit
+from tfknot.addrs import is_managed, kind_of, label_of, name_in_module, root_unit
 from tfknot.cost.plan_time import PlanCost
 from tfknot.cost.rates import rates_of
 from tfknot.cost.work import Origin, WorkUnit
 from tfknot.engine import NEWEST_MEASURED
 from tfknot.fixes.first_plan import FirstPlan
 from tfknot.fixes.splits import PRINTS_THE_GAIN, TwoStages, split_commands, upstream_of
-from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, actions_of, at, does_no_harm
+from tfknot.fixes.verifier import Candidate, Verifier, actions_of, at, does_no_harm
 from tfknot.graph.configuration.nodes import close_node, expand_node
 from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.walks import reachable
@@ -96,7 +98,7 @@ class _Search:
             fixes = self._verifier.working([candidate])
             if all(fix.simulated for fix in fixes):
                 return fixes
-        priced = dataclasses.replace(candidate, edits=[], steps=[self._result.scenario], test=_sparing(saved))
+        priced = dataclasses.replace(candidate, edits=[], steps=[self._result.scenario], test=partial(_spared, saved))
         return self._verifier.working([priced])
 
     def _is_quicker_alone(self, after: PlanResult) -> str | None:
@@ -104,7 +106,7 @@ class _Search:
         before = self._result
         is_alike = actions_of(after) == actions_of(before) and does_no_harm(before, after)
         if is_alike and after.cost.seconds <= (1 - _WORTH_AN_EDIT) * before.cost.seconds:
-            return f"Planning {time_saved(before.cost.seconds, after.cost.seconds)}."
+            return _spared(before.cost.seconds - after.cost.seconds, before)
         return None
 
     def _seconds(self, origins: Iterable[Origin], *units: WorkUnit) -> float:
@@ -226,7 +228,7 @@ class _Search:
         if (saved := before - self._cost.seconds_on(NEWEST_MEASURED)) >= _WORTH_A_MOVE * before:
             action = "Move from OpenTofu to" if engine.name == "opentofu" else "Upgrade to"
             summary = f"{action} {NEWEST_MEASURED} or later, which does this work faster."
-            yield Candidate("upgrade", summary, steps=[self._result.scenario], test=_sparing(saved))
+            yield Candidate("upgrade", summary, steps=[self._result.scenario], test=partial(_spared, saved))
 
     def _even_split(self) -> Iterator[Candidate]:
         """With no cut tried: each part starts its providers, and one has half the rest or the heaviest unit."""
@@ -243,24 +245,14 @@ class _Search:
         """The half of the workspace that depends on least goes first."""
         workspace, instances = self._workspace, self._cost.plan.counts.instances
         blocks = sorted(workspace.stored.objects, key=lambda block: len(workspace.stored.dependencies[block]))
-        room = instances.total() / 2
-        chosen: list[Resource] = []
-        for block in blocks:
-            if (room := room - instances[block]) < 0 and chosen:
-                break
-            chosen.append(block)
-        first = upstream_of(workspace, chosen, None)
+        within_half = bisect_right(list(accumulate(instances[block] for block in blocks)), instances.total() / 2)
+        first = upstream_of(workspace, blocks[: max(1, within_half)], None)
         earlier = set(map(root_unit, first))
         later = set(map(root_unit, filter(is_managed, instances))) - earlier
         if earlier and later:
             slower = max(PlanCost(workspace, self._cost.changes, part).seconds for part in (earlier, later))
             if slower <= (1 - _WORTH_A_MOVE) * self._cost.seconds:
                 yield from TwoStages(self._workspace, first).if_quicker(self._result.scenario)
-
-
-def _sparing(seconds: float) -> SuccessTest:
-    """`seconds` is the price of the work that a fix takes away."""
-    return lambda result: f"Planning {time_saved(result.cost.seconds, result.cost.seconds - seconds)}."
 
 
 def _addresses(origins: Iterable[Origin]) -> tuple[str, ...]:
@@ -270,3 +262,8 @@ def _addresses(origins: Iterable[Origin]) -> tuple[str, ...]:
 def _places(origins: Iterable[Origin]) -> str:
     by_address = grouped((origin.address, origin) for origin in origins)
     return listed([address + at(found[0]) for address, found in by_address.items()], 2)
+
+
+def _spared(seconds: float, result: PlanResult) -> str:
+    """`seconds` is the price of the work that a fix takes away."""
+    return f"Planning {time_saved(result.cost.seconds, result.cost.seconds - seconds)}."

@@ -2,8 +2,10 @@
 
 import dataclasses
 import shlex
+from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 
 from tfknot.addrs import Resource, is_managed, join, root_unit
 from tfknot.cost.parts import Costs
@@ -27,13 +29,9 @@ _WORTH_A_SPLIT = 0.75
 
 def earlier_half(changes: ChangeSet) -> list[Resource]:
     """The changing blocks of the modules that depend on least, up to half of the changing instances."""
-    chosen: list[Resource] = []
-    room = changes.instances // 2
-    for items in sorted(changes.changing.units.values(), key=lambda unit: min(len(item.dependencies) for item in unit)):
-        if (room := room - sum(len(item.keys) for item in items)) < 0:
-            break
-        chosen += (item.block for item in items)
-    return chosen
+    units = sorted(changes.changing.units.values(), key=lambda unit: min(len(item.dependencies) for item in unit))
+    totals = list(accumulate(sum(len(item.keys) for item in unit) for unit in units))
+    return [item.block for unit in units[: bisect_right(totals, changes.instances // 2)] for item in unit]
 
 
 def upstream_of(

@@ -54,7 +54,9 @@ class _Clash(NamedTuple):
 
 
 def find(subject: Subject) -> Iterator[Fixable]:
-    protected = (x for x in subject.result.resource_changes if x.protected_by and not subject.is_explained(x))
+    protected = (
+        item for item in subject.result.resource_changes if item.protected_by and not subject.is_explained(item)
+    )
     for changes in grouped(((item.block, item.protected_by), item) for item in protected).values():
         yield _of_protection(changes, subject.result)
 

@@ -182,7 +182,8 @@ def _finding(
     trigger = triggers[0]
     victims = list(dict.fromkeys(use.block for _, use in shown if use.harm == worst))
     # Other lines that wait for the same change must go too, or the fix is none.
-    to_remove = {read: own[read] + [x for x in waits[read] if x.blocks & graph.bit(trigger)] for read in reads}
+    bit = graph.bit(trigger)
+    to_remove = {read: own[read] + [other for other in waits[read] if other.blocks & bit] for read in reads}
     finding = Finding(
         id=finding_id("deferred-read-risk", holder),
         rule="deferred-read-risk",

@@ -78,7 +78,8 @@ class Attribution:
             for block, argument in flow.consumers.get(read.block, ()):
                 # What was planned after all did not fail, unless it did in another instance of the read's module.
                 may_fail = argument == REPETITION and (block not in planned or has_keys(read.module))
-                if may_fail and any(self._tracer.is_unknown(read, x) for x in flow.taken(block, argument, read.block)):
+                taken = flow.taken(block, argument, read.block) if may_fail else ()
+                if any(self._tracer.is_unknown(read, attribute) for attribute in taken):
                     yield self._tracer.trails(read), block
             # A replacement can fail a plan by itself, on prevent_destroy, so then nothing is guessed.
             if not self._replaced:
@@ -209,7 +210,8 @@ def _steps(trail: Trail) -> list[Trail]:
 
 
 def _one_per_block(trails: list[Trail]) -> Iterator[Trail]:
-    groups = grouped(((x.change.block, x.cause.holder), x) for x in sorted(trails, key=lambda x: str(x.change.address)))
+    in_order = sorted(trails, key=lambda trail: str(trail.change.address))
+    groups = grouped(((trail.change.block, trail.cause.holder), trail) for trail in in_order)
     return (first for first, *_ in groups.values())
 
 

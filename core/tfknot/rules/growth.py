@@ -124,10 +124,14 @@ def _trend_finding(forecast: Forecast, history: Sequence[Point], now: datetime, 
         summary = f"{_NAME[measure].capitalize()} ({current}) has been growing toward its budget of {budget}."
 
     earlier = next((point for point in reversed(history) if point.at <= now - 30 * _DAY), history[0])
-    if measure == "plan_seconds":
-        why, addresses = _slowest_cause(plan_time)
-    else:
+    why = "Every plan takes this long, even with no change."
+    addresses: tuple[str, ...] = ()
+    if measure != "plan_seconds":
         why, addresses = _heaviest_pairs(subject.contributors, by_edges=measure == "edges")
+    elif plan_time and plan_time.causes:
+        cause = plan_time.causes[0]
+        why += f" The largest part of it: {cause.summary}"
+        addresses = tuple(filter(None, (cause.address, cause.target)))
     return Finding(
         id=TREND_ID,
         rule="growth",
@@ -179,32 +183,20 @@ def _amount(measure: Measure, value: float) -> str:
     return duration(value) if measure.endswith("seconds") else f"{round(value):,}"
 
 
-def _slowest_cause(plan_time: PlanTime | None) -> tuple[str, tuple[str, ...]]:
-    why = "Every plan takes this long, even with no change."
-    if not plan_time or not plan_time.causes:
-        return why, ()
-    cause = plan_time.causes[0]
-    return f"{why} The largest part of it: {cause.summary}", tuple(filter(None, (cause.address, cause.target)))
-
-
 def _heaviest_pairs(contributors: Contributors, *, by_edges: bool) -> tuple[str, tuple[str, ...]]:
-    why = [
+    why = (
         "A replacement has to order every pair of dependent instances, so its cost rises much faster than their number."
-    ]
+    )
     rank = "edges" if by_edges else "cross_provider_edges"
     blocks = max(contributors.blocks, key=lambda pair: (getattr(pair, rank), pair.edges), default=None)
     aliases = max(contributors.providers, key=lambda pair: pair.cross_alias_edges, default=None)
     if blocks:
-        why.append(
-            f"The largest share is where {blocks.dependent} depends on {blocks.dependency}: {blocks.edges:,} pairs of "
-            "instances."
-        )
+        where = f"{blocks.dependent} depends on {blocks.dependency}"
+        why += f" The largest share is where {where}: {blocks.edges:,} pairs of instances."
     if aliases and aliases.cross_alias_edges:
-        why.append(
-            f"{aliases.cross_alias_edges:,} dependencies run from provider {aliases.dependent} to provider "
-            f"{aliases.dependency}."
-        )
-    return " ".join(why), (blocks.dependency, blocks.dependent) if blocks else ()
+        between = f"from provider {aliases.dependent} to provider {aliases.dependency}"
+        why += f" {aliases.cross_alias_edges:,} dependencies run {between}."
+    return why, (blocks.dependency, blocks.dependent) if blocks else ()
 
 
 def _gainers(

@@ -51,7 +51,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
         else:
             fixes = partial(_advice, cause[0], items)
         # Where more objects go than come, some are lost whichever is moved.
-        yield Fixable(finding, fixes, [str(x) for x in (*olds, *replaced[cause])] if len(olds) <= len(items) else ())
+        yield Fixable(finding, fixes, list(map(str, (*olds, *replaced[cause]))) if len(olds) <= len(items) else ())
 
 
 RULE = Rule(id="needless-destroy", title="Needless destroy", scope="change", needs=("changes",), find=find)
@@ -126,7 +126,8 @@ def _moved_blocks(finding: Finding, blocks: Sequence[MovedBlock], in_all: int, v
     summary = f"Add {'this moved block' if len(own.blocks) == 1 else 'these moved blocks'}"
     if others := in_all - len(set(blocks)):
         summary += f", together with the {others:,} more in this change's other findings"
-    if call := verifier.result.workspace.ownership.first_remote_call([join(x.path, x.new.block) for x in own.blocks]):
+    targets = (join(block.path, block.new.block) for block in own.blocks)
+    if call := verifier.result.workspace.ownership.first_remote_call(targets):
         summary += f". You cannot edit {call}, so write them in the module that calls it"
     yield replace(fix, summary=f"{summary}.", addresses=finding.addresses, code=own.text)
 
@@ -156,7 +157,7 @@ def _in_order(state: State, items: Sequence[Renamed]) -> list[tuple[Address, Add
     """Each move goes to an address that is free by then. Empty where there is no such order, as for a swap."""
     targets = {item.old: item.new for item in items}
     blocks = {item.old.block for item in items}
-    stored = {x for item in state.objects if item.block in blocks for x in item.addresses}
+    stored = {address for item in state.objects if item.block in blocks for address in item.addresses}
     # The object that is really removed stands in the way. It is put past the last index, where the plan destroys it.
     sources = {new: old for old, new in targets.items()}
     parked = []

@@ -15,7 +15,8 @@ _EXPLAINING = ("doubt", "hint", "reason", "addresses")
 
 def findings_of(refusals: Iterable[Diagnostic], engine: Engine) -> Iterator[Finding]:
     """A line of a module is one cause, however often the module is called."""
-    by_cause = grouped(((x.code, (x.file, x.line) if x.line else x.address, *_names(x)), x) for x in refusals)
+    places = (((item.file, item.line) if item.line else item.address, item) for item in refusals)
+    by_cause = grouped(((item.code, place, *_names(item)), item) for place, item in places)
     seen: Counter[tuple[str, ...]] = Counter()
     for items in by_cause.values():
         first = min(items, key=lambda item: (bool(item.doubt), item.address))

@@ -42,8 +42,8 @@ def find(subject: Subject) -> Iterator[Fixable]:
         change = _of_whole_plan(subject, time, CHANGE_ID, time.estimated_seconds, time.causes)
     yield from filter(None, (change, every_plan))
     # A change that is as slow as the worst case has said it all.
-    seconds = estimate(engine, result.load).seconds if change else -1
-    if slowest and seconds < 0.9 * estimate(engine, slowest.load).seconds:
+    reported = estimate(engine, result.load).seconds
+    if slowest and (not change or reported < 0.9 * estimate(engine, slowest.load).seconds):
         yield from filter(None, [_of_changes(subject, slowest, 0 if every_plan else time.unchanged_seconds)])
 
 

@@ -12,10 +12,10 @@ def find(subject: FleetSubject) -> Iterator[Finding]:
     if not (cycle := subject.cycle):
         return
     remedy = "Move what one of them takes from the other into a workspace that both read, or pass it as a variable."
-    loop = (
-        Link(source=x.consumer, target=x.producer or "", reason=f"{x.consumer} reads {x.producer} through {x.address}")
-        for x in cycle.path
-    )
+    loop = []
+    for link in cycle.path:
+        reason = f"{link.consumer} reads {link.producer} through {link.address}"
+        loop.append(Link(source=link.consumer, target=link.producer or "", reason=reason))
     yield Finding(
         # The id names no member, so the finding outlives others joining or leaving the cycle.
         id=finding_id(RULE.id),

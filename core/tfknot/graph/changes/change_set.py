@@ -77,7 +77,8 @@ class ChangeSet(Struct, frozen=True, dict=True):
 
     def amended(self, is_meant: Callable[[Planned], bool], **fields: object) -> "ChangeSet":
         """With other `fields` in some of the changes."""
-        return replace(self, planned=tuple(replace(x, **fields) if is_meant(x) else x for x in self.planned))
+        planned = (replace(item, **fields) if is_meant(item) else item for item in self.planned)
+        return replace(self, planned=tuple(planned))
 
 
 def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> ChangeSet:
@@ -130,9 +131,5 @@ def _by_instance(
 
 
 def deferred_reads(changes: Iterable[ResourceChange], check_reads: Iterable[Resource]) -> list[ResourceChange]:
-    in_checks = set(check_reads)
-    return [
-        item
-        for item in changes
-        if item.action == "read" and item.reason != "read_because_check_nested" and item.block not in in_checks
-    ]
+    in_checks, reads = set(check_reads), (item for item in changes if item.action == "read")
+    return [item for item in reads if item.reason != "read_because_check_nested" and item.block not in in_checks]

@@ -25,7 +25,8 @@ def users(workspace: WorkspaceGraph, source: Resource, changed: Instances, block
     if changed is None:
         return None
     pairings = workspace.flow.pairings(block, argument, source)
-    return reduce(united, (_paired(workspace, source, changed, block, pairing) for pairing in pairings), frozenset())
+    none: Instances = frozenset()
+    return reduce(united, (_paired(workspace, source, changed, block, pairing) for pairing in pairings), none)
 
 
 def deferred(workspace: WorkspaceGraph, source: Resource, changed: Instances, read: Resource) -> Instances:

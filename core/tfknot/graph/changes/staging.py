@@ -15,26 +15,23 @@ from tfknot.graph.workspace import WorkspaceGraph
 
 def split(workspace: WorkspaceGraph, changes: ChangeSet, targets: Sequence[Address]) -> tuple[ChangeSet, ChangeSet]:
     """The changes that a targeted apply makes, and those that the next plan holds."""
-    first, second = (_split_destroy if changes.destroy else _split_plan)(workspace, changes, targets)
+    first: list[Planned] = []
+    second: list[Planned] = []
+    if changes.destroy:
+        destroy = TargetedDestroy(targets, workspace.stored)
+        for item in changes.planned:
+            now = set(destroy.keys(item.block, item.module, item.keys, item.dependencies))
+            for is_now, keys in grouped((key in now, key) for key in item.keys).items():
+                (first if is_now else second).append(replace(item, keys=tuple(keys)))
+    else:
+        first, second = _split_plan(workspace, changes, targets)
     rest = (*second, *_returning(workspace, (item for item in first if item.action != "no-op" or not item.deposed)))
-    return replace(changes, planned=first), replace(changes, planned=rest)
-
-
-def _split_destroy(
-    workspace: WorkspaceGraph, changes: ChangeSet, targets: Sequence[Address]
-) -> tuple[tuple[Planned, ...], list[Planned]]:
-    destroy = TargetedDestroy(targets, workspace.stored)
-    first, second = [], []
-    for item in changes.planned:
-        now = dict.fromkeys(destroy.keys(item.block, item.module, item.keys, item.dependencies))
-        first.append(replace(item, keys=tuple(now)))
-        second.append(replace(item, keys=tuple(key for key in item.keys if key not in now)))
-    return tuple(item for item in first if item.keys), [item for item in second if item.keys]
+    return replace(changes, planned=tuple(first)), replace(changes, planned=rest)
 
 
 def _split_plan(
     workspace: WorkspaceGraph, changes: ChangeSet, targets: Sequence[Address]
-) -> tuple[tuple[Planned, ...], list[Planned]]:
+) -> tuple[list[Planned], list[Planned]]:
     plan = _targeted_plan(workspace, changes, targets)
     holders = (item for item in changes.planned if item.deposed)
     cleared = plan.destroys_deposed(
@@ -55,7 +52,7 @@ def _split_plan(
     ordered = with_replacement_order(
         ChangeSet(tuple(first)), lambda item: item.action == "create-delete" and item.block in inheriting
     )
-    return ordered.planned, second
+    return list(ordered.planned), second
 
 
 def _part(item: Planned, keys: Iterable[Key], *, current: bool, deposed: bool) -> Iterator[Planned]:

@@ -38,11 +38,6 @@ def moves(workspace: WorkspaceGraph, plan: Plan | None) -> list[tuple[Address, A
     return [(parse_address(item.moved_from), item.address) for item in plan.changes if item.moved_from]
 
 
-def moved_resources(workspace: WorkspaceGraph, plan: Plan | None) -> tuple[Address, ...]:
-    """The engine refuses a set of targets that leaves out the old or the new address of anything that moves."""
-    return tuple(dict.fromkeys(address._replace(key=None) for move in moves(workspace, plan) for address in move))
-
-
 def moves_left_out(workspace: WorkspaceGraph, plan: Plan) -> list[str]:
     """The resources that a targeted plan must name too, for the engine to accept it."""
     targets = [parse_address(target) for target in plan.targets]

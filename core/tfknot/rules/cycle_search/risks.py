@@ -168,7 +168,9 @@ class _Searcher:
         """A state does not tell whether create_before_destroy is declared or inherited, and only the latter is lost."""
         workspace = self._workspace
         replaced = blocks_with("delete-create", cycle_path.nodes)
-        guessed = [x for x in replaced if x in workspace.undeclared and x in workspace.stored.creating_first]
+        guessed = [
+            name for name in replaced if name in workspace.undeclared and name in workspace.stored.creating_first
+        ]
         return f", unless {guessed[0]} sets create_before_destroy itself" if guessed else ""
 
 

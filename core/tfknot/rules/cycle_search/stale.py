@@ -155,7 +155,7 @@ def _mismatch(
 def destroy_first_dependencies(workspace: WorkspaceGraph) -> dict[Resource, list[tuple[Resource, Resource]]]:
     """Pairs of a create_before_destroy block and a stored dependency with an object that lacks it.
 
-    They are grouped by the block that declares the flag.
+    They are grouped by the resource that sets create_before_destroy.
     """
     stored, setting = workspace.stored, workspace.create_before_destroy
     if not (workspace.state.complete and workspace.engine.behaviour.fully_modelled and setting.declaring):
@@ -178,7 +178,7 @@ def reversed_pairs(workspace: WorkspaceGraph) -> list[tuple[Resource, Resource]]
     pairs = []
     for members in stored.cycles if workspace.engine.behaviour.stores_exact_dependencies else ():
         first = min(members)
-        pairs.append((first, next(x for x in stored.dependencies[first] if x in members and x != first)))
+        pairs.append((first, next(name for name in stored.dependencies[first] if name in members and name != first)))
     paired = set(stored.cycle_number)
     for block in filter(workspace.knows, stored.dependencies) if workspace.has_configuration else ():
         for other in sorted(set(stored.dependencies[block]).difference(graph.dependencies(block))):

@@ -53,7 +53,7 @@ class _Finder:
         workspace, stored = self._workspace, self._stored
         for block in unique(item.block for item in stored.deposed):
             others = self._nearest({*workspace.dependencies(block), *stored.dependencies.get(block, ())})
-            replaced = [[("replace", x)] for x in others if not workspace.create_before_destroy.applies_to(x)]
+            replaced = [[("replace", name)] for name in others if not workspace.create_before_destroy.applies_to(name)]
             removed = [[("remove", other)] for other in others if other not in stored.creating_first]
             scenarios = self._scenarios(replaced[:_TRIES] + removed[:_TRIES], 2 * _TRIES)
             yield Suspect(("deposed", block), patterns.CREATE_BEFORE_DESTROY, scenarios)
@@ -113,7 +113,8 @@ class _Finder:
             return block not in ends and not upstream.isdisjoint(stored.dependencies.get(block, ()))
 
         between = {user: next(filter(lies_between, stored.dependencies[user]), None) for user in users}
-        users = sorted(users, key=lambda x: (x not in self._orphans, not between[x], x not in stored.creating_first))
+        orphans, with_setting = self._orphans, stored.creating_first
+        users = sorted(users, key=lambda user: (user not in orphans, not between[user], user not in with_setting))
         modules = unique(filter(None, map(module_of, users)))[:_TRIES]
         for source, effect in product(sources[:2], ("update", "replace")):
             seconds: list[tuple[str, str]] = [("remove", users[0])] if users[0] in self._orphans else []
@@ -146,7 +147,9 @@ class _Finder:
 
     def _alike(self, blocks: Iterable[Resource]) -> Iterator[list[Resource]]:
         """A module that is called many times is one cause, since it is mended in one place."""
-        for group in grouped(((self._graph.origin(x) or x, name_in_module(x)), x) for x in blocks).values():
+        for group in grouped(
+            ((self._graph.origin(name) or name, name_in_module(name)), name) for name in blocks
+        ).values():
             yield from [group] if len(group) > _CALLS_TOLD_APART else ([block] for block in group)
 
     def _exposures(self) -> dict[Resource, list[tuple[str, list[Resource]]]]:
@@ -154,7 +157,9 @@ class _Finder:
         stored, setting, removals = self._stored, self._workspace.create_before_destroy, self._removals
         if not stored.creating_first:
             return {}
-        destroying_first = {x for x in stored.objects if x not in self._orphans and not setting.applies_to(x)}
+        destroying_first = {
+            name for name in stored.objects if name not in self._orphans and not setting.applies_to(name)
+        }
 
         def exposed_by(creating_first: list[Resource], removed: Collection[str]) -> set[Resource]:
             lacking = [among for among in (setting.lost_without(removed), destroying_first) if among]
@@ -167,7 +172,7 @@ class _Finder:
             if exposed := exposed_by([block], {block}):
                 covered |= exposed
                 exposures[setting.source(block) or block].append((block, self._nearest(exposed)))
-        modules = grouped((path, x) for x in stored.creating_first for path in enclosing_modules(module_of(x))[::-1])
+        modules = grouped((path, name) for name in stored.creating_first for path in reversed(enclosing_modules(name)))
         for path in sorted(filter(removals.can_surely_delete, modules), key=len, reverse=True):
             if exposed := exposed_by(modules[path], set(self._workspace.module_contents[path])) - covered:
                 covered |= exposed
