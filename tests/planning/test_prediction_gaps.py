@@ -325,3 +325,13 @@ def test_a_call_of_a_module_whose_folder_the_change_deletes_fails(left, has_base
     assert report.change.outcome == ("fails" if fails else "unknown")
     assert [item.pattern for item in report.findings] == ["module-folder-deleted"] * fails
     assert any(item.code == "module-not-installed" for item in report.diagnostics) != fails
+
+
+@pytest.mark.parametrize("path", ["auth.role.token", "auth[0].role[0].token", "auth[*].token"])
+@pytest.mark.parametrize(("mode", "is_stored"), [("resource", False), ("resource", True), ("data", False)])
+def test_a_nested_block_of_a_type_with_no_table_may_have_any_attribute(mode, is_stored, path):
+    main = f'{mode} "acme_thing" "a" {{\n auth {{\n role {{ name = "new" }}\n }}\n}}\n'
+    main += block("b", f"input = {'data.' * (mode == 'data')}acme_thing.a.{path}")
+    attributes = {"id": "a", "auth": [{"role": [{"name": "old", "token": "t"}], "token": "t"}]}
+    report = predicted([resource("acme_thing.a", using=provider("acme"), attributes=attributes)] * is_stored, main)
+    assert (report.gaps, report.findings) == ((), ())

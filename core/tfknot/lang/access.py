@@ -7,6 +7,7 @@ from tfknot.lang.conversion import convert
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.types import ANY, NUMBER, STRING, ListType, MapType, ObjectType, TupleType, Type
 from tfknot.lang.values import (
+    Blocks,
     ListValue,
     MapValue,
     OpenObject,
@@ -30,6 +31,9 @@ def attribute(source: Value, name: str) -> Value:
             return unlisted_attribute(source, name)
     elif isinstance(source, Unseen) or (isinstance(source, Unknown) and _has_attribute(source.type, name)):
         return index(source, name)
+    elif isinstance(source, Blocks) and len(source) == 1:
+        # With no table of its type, nothing says whether a nested block is a list or one object.
+        return attribute(source[0], name)
     raise EvaluationError(f'{"a null" if source is None else "the"} value has no attribute "{name}"')
 
 

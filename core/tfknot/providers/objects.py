@@ -8,7 +8,18 @@ from tfknot.lang.conversion import from_json, type_from_json
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.types import ANY, STRING, Type
 from tfknot.lang.unification import type_of
-from tfknot.lang.values import ListValue, MapValue, OpenObject, Unknown, UnseenCause, Value, make_set, unseen
+from tfknot.lang.values import (
+    Blocks,
+    ListValue,
+    MapValue,
+    OpenObject,
+    Unknown,
+    Unseen,
+    UnseenCause,
+    Value,
+    make_set,
+    unseen,
+)
 from tfknot.providers import computed
 from tfknot.providers.arguments import Object, items_of
 from tfknot.providers.tables import Field, Schema
@@ -36,9 +47,18 @@ def _typed(data: Any, kind: Type) -> Value:
     return from_json(data, kind)
 
 
+def opened(arguments: Object, rest: Unknown | Unseen) -> OpenObject:
+    """An object of which only the arguments are known. Its nested blocks have further attributes too."""
+
+    def blocks(items: Blocks) -> Blocks:
+        return Blocks(opened(item, rest) if isinstance(item, dict) else item for item in items)
+
+    return OpenObject({name: blocks(it) if isinstance(it, Blocks) else it for name, it in arguments.items()}, rest)
+
+
 def created(kind: str, schema: Schema | None, arguments: Object) -> Object:
     if schema is None:
-        return OpenObject(arguments, Unknown())
+        return opened(arguments, Unknown())
     value = filled(schema.fields, arguments, None)
     for name, field in schema.fields.items():
         if field.derived and arguments.get(name) is None:
@@ -51,7 +71,10 @@ def updated(kind: str, schema: Schema | None, prior: Object, arguments: Object, 
     value = dict(prior)
     for name in changed:
         new = arguments.get(name)
-        value[name] = _planned(fields[name], new, prior.get(name)) if name in fields else new
+        if name in fields:
+            value[name] = _planned(fields[name], new, prior.get(name))
+        else:
+            value[name] = opened({name: new}, unseen(UnseenCause("attribute", f"{kind}.{name}"), new))[name]
     if schema:
         # SDKv2 merges the default tags in after its own rules have run. The framework does so before.
         edited = {"tags" if name == "tags_all" and not schema.legacy else name for name in changed} & fields.keys()

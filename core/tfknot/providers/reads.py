@@ -3,13 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 
-from tfknot.lang.values import OpenObject, Unknown, Unseen, UnseenCause, Value, derived, is_known, unseen
+from tfknot.lang.values import Unknown, Unseen, UnseenCause, Value, derived, is_known, unseen
 from tfknot.providers.arguments import Object, items_of
 from tfknot.providers.differences import ArgumentComparison
 from tfknot.providers.doubts import NARROWED
 from tfknot.providers.inheritance import ProviderDefaults
 from tfknot.providers.local_reads import LOCAL_READS, with_other_defaults
-from tfknot.providers.objects import filled
+from tfknot.providers.objects import filled, opened
 from tfknot.providers.tables import Schema
 
 _FILTER = re.compile(r"filters?|state|status|tags|owners|exclude_\w+|\w+_regex")
@@ -37,7 +37,7 @@ class DataSourceRequest:
         cause = UnseenCause("read", self.kind + (NARROWED if stored and self._only_gains_filters(stored) else detail))
         hidden = derived(self.kind, *inputs) if is_hidden_by_arguments else unseen(cause, *inputs)
         if self.schema is None:
-            return OpenObject(self.arguments, hidden)
+            return opened(self.arguments, hidden)
         return {name: _hide(value, name, hidden) for name, value in self.deferred().items()} | (found or {})
 
     def _only_gains_filters(self, stored: Object) -> bool:
@@ -66,7 +66,7 @@ class DataSourceRequest:
     def deferred(self) -> Object:
         """Its value while the read is put off until the apply."""
         if self.schema is None:
-            return OpenObject(self.arguments, Unknown())
+            return opened(self.arguments, Unknown())
         return filled(self.schema.fields, self.arguments, None)
 
 

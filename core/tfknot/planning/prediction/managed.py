@@ -20,6 +20,7 @@ from tfknot.planning.prediction.outcomes import Pending
 from tfknot.planning.prediction.stored import StoredInstance
 from tfknot.planning.prediction.triggers import Transition, Triggers
 from tfknot.providers.arguments import Object
+from tfknot.providers.objects import opened
 from tfknot.providers.planning import Applied, Provider, ResourcePlan
 
 META_ARGUMENTS = frozenset({"count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"})
@@ -140,7 +141,7 @@ class ManagedResources:
             self._context.outcomes.imports.append(address)
             imported = replace(change, action="no-op", imported=True)
             decision = _Decision(imported, {"update", resource.replacement}, {cause})
-            return decision, OpenObject(configuration, unseen(cause, str(address)))
+            return decision, opened(configuration, unseen(cause, str(address)))
         decision = _Decision(change, {"create"}, set())
         if doubt := resource.expansion.doubt or resource.module.doubt:
             # With no base, a block whose keys are unseen and that has no instance is more often switched off than new.

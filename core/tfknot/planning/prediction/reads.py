@@ -28,6 +28,7 @@ from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.outcomes import Awaited, Pending
 from tfknot.planning.prediction.stored import StoredInstance
 from tfknot.providers.arguments import Object
+from tfknot.providers.objects import opened
 from tfknot.providers.planning import Applied, Provider
 
 _MOST_OTHER_RESULTS = 50
@@ -49,7 +50,7 @@ class DataSources:
             configuration = evaluate_body(module.scope, body, expansion.bindings(key), META_ARGUMENTS)
             self._context.outcomes.notice(configuration)
             if body.type == "ephemeral":
-                values[key] = OpenObject(configuration, unseen(UnseenCause("read", body.labels[0]), configuration))
+                values[key] = opened(configuration, unseen(UnseenCause("read", body.labels[0]), configuration))
             else:
                 block, address = Resource(join(module.path, name)), Address(module.address, name, key)
                 result = self._instance(block, address, configuration)
