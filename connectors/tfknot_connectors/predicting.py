@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,11 +11,6 @@ from tfknot.model import Plan
 from tfknot.planning.inputs import Input
 from tfknot.report import Change, GraphSize, Report
 from tfknot_connectors.errors import UnseenUnitError
-
-
-class OpenedChange(NamedTuple):
-    predictor: Predictor
-    base_problem: str | None = None
 
 
 class NoPlanError(Exception):
@@ -53,10 +48,12 @@ def _actions(plan: Plan) -> set[tuple[object, ...]]:
     return {(each.module, each.block, each.key, each.action) for each in changes}
 
 
-def open_predictor(state: Input, new: Input, find_base: Callable[[], Checkout | None], **options: Any) -> OpenedChange:
-    """A base that cannot be read is left out, since the change may be the one that mends it."""
+def open_predictor(
+    state: Input, new: Input, find_base: Callable[[], Checkout | None], **options: Any
+) -> tuple[Predictor, str | None]:
+    """A base that cannot be read is left out, with the reason, since the change may be the one that mends it."""
     try:
-        return OpenedChange(Predictor(state, new, base=find_base(), **options))
+        return Predictor(state, new, base=find_base(), **options), None
     except InputError as error:
         # If the fault is not the base's, this raises it again.
-        return OpenedChange(Predictor(state, new, **options), str(error))
+        return Predictor(state, new, **options), str(error)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from tfknot.planning.prediction.variables import is_variable_file
 from tfknot_connectors.git.files import folder_of, join
 from tfknot_connectors.placeholders import pattern_of
 from tfknot_connectors.preview.local import LocalWorkspace
@@ -109,15 +108,8 @@ class _Change:
 
     def var_file_edits(self) -> VarFileEdits:
         repository = self._repository
-        return VarFileEdits(
-            self._base,
-            repository.site,
-            filter(is_variable_file, self._paths),
-            repository.candidates if self._paths else {},
-            has_backend=lambda folder: outline_of(repository.site, folder, repository.layout).has_backend,
-            var_files=self._var_files,
-            exclude=repository.layout.exclude,
-        )
+        reaches = repository.candidates if self._paths else {}
+        return VarFileEdits(self._base, repository.site, self._paths, reaches, repository.layout, self._var_files)
 
     def unpredictable(self) -> Iterator[LocalWorkspace]:
         repository = self._repository

@@ -15,6 +15,8 @@ from tfknot_connectors.git.files import join, parents
 from tfknot_connectors.placeholders import pattern_of
 from tfknot_connectors.revisions.reach import FilesRead, reach_of_files
 from tfknot_connectors.revisions.site import RepositoryRevision, parse_values
+from tfknot_connectors.root_settings import RootLayout
+from tfknot_connectors.roots.outlines import outline_of
 from tfknot_connectors.roots.reading import is_root
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 
@@ -30,14 +32,12 @@ class VarFileEdits:
         new: RepositoryRevision,
         changed: Iterable[str],
         reaches: Mapping[str, FilesRead],
-        *,
-        has_backend: Callable[[str], bool],
-        var_files: Callable[[str, Mapping[str, str]], Collection[str]],
-        exclude: Sequence[str],
+        layout: RootLayout,
+        var_files: Callable[[str, Mapping[str, str]], Collection[str]] | None = None,
     ) -> None:
-        """`reaches` has all the repository's root modules, and `var_files` gives those that are named for one."""
-        self._base, self._new, self._reaches = base, new, reaches
-        self._has_backend, self._var_files, self._exclude = has_backend, var_files, exclude
+        """`reaches` has all the repository's root modules. `var_files` gives one's, if `layout` does not name all."""
+        self._base, self._new, self._reaches, self._layout = base, new, reaches, layout
+        self._var_files = var_files or layout.var_files
         edited = [path for path in changed if is_variable_file(path)]
         unknown = [path for path in edited if not any(each.names(path) for each in reaches.values())]
         self._readers = {path: self._possible_readers(path) for path in unknown}
@@ -65,9 +65,9 @@ class VarFileEdits:
     def _possible_readers(self, path: str) -> list[str]:
         """The root module that the file lies in, or else all that lie beside it, and any whose settings name it."""
         home = next((folder for folder in parents(path) if is_root(self._new.files, folder)), ".")
-        is_for_plans = not _FOR_ILLUSTRATION.search(posixpath.relpath(path, home))
-        is_for_plans = is_for_plans and not any(fnmatchcase(posixpath.dirname(path), each) for each in self._exclude)
-        is_own = home in self._reaches and self._has_backend(home)
+        is_excluded = any(fnmatchcase(posixpath.dirname(path), each) for each in self._layout.exclude)
+        is_for_plans = not (is_excluded or _FOR_ILLUSTRATION.search(posixpath.relpath(path, home)))
+        is_own = home in self._reaches and outline_of(self._new, home, self._layout).has_backend
         return [
             folder
             for folder in self._reaches

@@ -60,15 +60,8 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
         edited = _edited_roots(watched, tree, changed, on_default)
         touched = dict(_touched(watched, tree, changed, edited, on_default, assignments))
         outlines = on_default | edited
-        var_files = VarFileEdits(
-            base,
-            watched.site(tree),
-            changed,
-            {folder: each.reach for folder, each in outlines.items()},
-            has_backend=lambda folder: outlines[folder].has_backend,
-            var_files=watched.layout.var_files,
-            exclude=watched.layout.exclude,
-        )
+        reaches = {folder: each.reach for folder, each in outlines.items()}
+        var_files = VarFileEdits(base, watched.site(tree), changed, reaches, watched.layout)
         unread = var_files.unread([(each.folder, each.values) for each in assignments])
         unpredicted = [Unpredicted(cause) for _, cause in unread]
     # A stack whose units are not known is among the outlines itself.

@@ -53,7 +53,7 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
             return stack.enter_context(root.checkout(revision, modules, outputs, trusted))
 
         state, new, options = root.state(), checkout(comparison.new), root.predictor_options
-        predictor = open_predictor(state, new, partial(checkout, comparison.base), **options).predictor
+        predictor, _ = open_predictor(state, new, partial(checkout, comparison.base), **options)
         analyze = partial(tfknot.analyze, thresholds=policy.thresholds, limits=batch.settings.limits)
         report = analyze(predictor, use_ignores=not branch.is_default)
         report = _with_pending_cycles(
