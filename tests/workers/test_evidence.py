@@ -51,7 +51,7 @@ def test_a_plans_json_form_does_not_resolve_what_its_binary_showed(harness, way)
 @pytest.mark.parametrize(
     ("key", "body", "ending"),
     [
-        (PLAN, removing_plan(), "no longer brings it"),
+        (PLAN, removing_plan(), "no longer has it"),
         (PLAN, None, "The plan was deleted"),
         (KEY, network(1, lineage="anew"), "the state has changed"),
     ],

@@ -45,7 +45,7 @@ def cycling(service):
     ("act", "ending"),
     [
         (lambda origin: origin.git("branch", "-D", "feature"), "merged or gone"),
-        (lambda origin: origin.branch("feature", {"prod/main.tf": HARMLESS}), "no longer brings it"),
+        (lambda origin: origin.branch("feature", {"prod/main.tf": HARMLESS}), "no longer has it"),
         (lambda origin: origin.branch("feature", {"prod/main.tf": APPLIED, "a.md": ""}), "no longer changes"),
     ],
 )
