@@ -1,4 +1,4 @@
-"""The walks that every analysis makes over whole graphs, given as a successor function.
+"""Walks and shortest paths over graphs that are given as a successor function.
 
 They run on the dictionaries that the builders already hold. `python -m tools.benchmarks.walks` shows what copying those
 into networkx would cost, and the tests hold the two together. Its import alone takes a tenth of a second.
@@ -116,9 +116,9 @@ def shortest_cycle(cycle_nodes: list[N], successors: Callable[[N], Iterable[N]],
     inside = {node: [to for to in successors(node) if to in members] for node in cycle_nodes}
     best: list[N] = []
     for start in cycle_nodes[:most_starts]:
-        loop = shortest_path(start, {start}.__contains__, inside.__getitem__)
-        if loop and (not best or len(loop) < len(best)):
-            best = loop
+        cycle = shortest_path(start, {start}.__contains__, inside.__getitem__)
+        if cycle and (not best or len(cycle) < len(best)):
+            best = cycle
         if 0 < len(best) <= 3:
             break
         # Every cycle through this node has now been measured.

@@ -45,21 +45,23 @@ def find(subject: Subject) -> Iterator[Fixable]:
 
     by_source: dict[Resource, dict[str, _Origin]] = defaultdict(dict)
     for provider in unique((*configured, *stored)):
-        if origin := _configured_origin(workspace, provider, off) or _inferred_origin(workspace, provider):
+        if origin := _configured_origin(workspace, provider, off):
             by_source[origin.sources[0]][provider] = origin
+        elif inferred := workspace.provider_sources.inferred.get(provider):
+            reason = f"every object of provider {short_provider(provider)} depends on {inferred[0]}"
+            link = Link(source=inferred[0], target=provider, reason=reason, origin=STORED)
+            by_source[inferred[0]][provider] = _Origin([inferred[0]], (link,))
     for source, origins in by_source.items():
         names = [short_provider(provider) for provider in origins]
         chain = next(iter(origins.values())).chain
         others = list(dict.fromkeys(block for origin in origins.values() for block in origin.sources[1:]))
+        providers = verb(names, f"Provider {listed(names)} is", f"Providers {listed(names)} are")
+        likely = "likely " if chain[0].origin == STORED else ""
         finding = Finding(
             id=finding_id("provider-on-resource", source),
             rule="provider-on-resource",
             severity="warning",
-            summary=(
-                f"{verb(names, 'Provider', 'Providers')} {listed(names)} {verb(names, 'is', 'are')} "
-                f"{'likely ' if chain[0].origin == STORED else ''}configured from {source}, which this workspace "
-                "manages."
-            ),
+            summary=f"{providers} {likely}configured from {source}, which this workspace manages.",
             why=_why(subject, source) + (f" The same goes for {listed(others)}." if others else ""),
             addresses=(*origins, source, *others[:_MOST_OTHER_SOURCES]),
             chain=chain,
@@ -110,14 +112,6 @@ def _works_without(workspace: WorkspaceGraph, block: Resource, provider: str) ->
         return False
     is_optional = any(workspace.graph.declarations[name].repetition for name in repeaters(block))
     return workspace.outdated or (is_optional and provider in workspace.stored.providers)
-
-
-def _inferred_origin(workspace: WorkspaceGraph, provider: str) -> _Origin | None:
-    sources = workspace.provider_sources.inferred.get(provider)
-    if not sources:
-        return None
-    reason = f"every object of provider {short_provider(provider)} depends on {sources[0]}"
-    return _Origin([sources[0]], (Link(source=sources[0], target=provider, reason=reason, origin=STORED),))
 
 
 def _fixes(workspace: WorkspaceGraph, source: Resource, users: list[Resource], verifier: Verifier) -> list[Fix]:

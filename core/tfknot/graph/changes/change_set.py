@@ -32,7 +32,7 @@ class Planned(Struct, frozen=True, gc=False):
     create_before_destroy: bool = False
     """The refreshed state says create_before_destroy."""
     deposed: tuple[str, ...] = ()
-    """The keys of each instance's leftover objects, which are destroyed too."""
+    """The keys of each instance's deposed objects, which are destroyed too."""
     managed: bool = True
 
     @property
@@ -83,7 +83,7 @@ class ChangeSet(Struct, frozen=True, dict=True):
 
 def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> ChangeSet:
     current = {(item.block, item.module, key): item for item in state.objects if not item.deposed for key in item.keys}
-    changes, leftovers = _by_instance(plan, configuration.engine.behaviour.forget_is_ordered)
+    changes, deposed_keys = _by_instance(plan, configuration.engine.behaviour.forget_is_ordered)
 
     def has_conditions(change: ResourceChange) -> bool:
         declaration = configuration.declarations.get(change.block)
@@ -95,7 +95,7 @@ def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> Ch
     groups: dict[tuple[Any, ...], list[Key]] = defaultdict(list)
     for instance, change in changes.items():
         action = "no-op" if change.deposed else change.action
-        if action == "no-op" and instance not in leftovers and not has_conditions(change):
+        if action == "no-op" and instance not in deposed_keys and not has_conditions(change):
             continue
         if stored := current.get(instance):
             dependencies, creates_first = stored.dependencies, stored.create_before_destroy
@@ -103,7 +103,7 @@ def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> Ch
             # With no object to read them from, the engine takes the node's ancestors in the graph.
             dependencies = ancestors(change.block if action in CREATING else change.provider)
             creates_first = False
-        deposed = tuple(leftovers.get(instance, ()))
+        deposed = tuple(deposed_keys.get(instance, ()))
         groups[
             change.block, change.module, change.provider, action, dependencies, creates_first, deposed, change.managed
         ].append(change.key)
@@ -118,16 +118,16 @@ def _by_instance(
     plan: Plan, forget_is_ordered: bool
 ) -> tuple[dict[InstanceId, ResourceChange], dict[InstanceId, list[str]]]:
     """Each instance's change, and the keys of its deposed objects that get a node."""
-    leftovers: dict[InstanceId, list[str]] = defaultdict(list)
+    deposed_keys: dict[InstanceId, list[str]] = defaultdict(list)
     changes = {}
     for change in plan.changes:
         instance = (change.block, change.module, change.key)
         if not change.deposed:
             changes[instance] = change
         elif change.action == "delete" or (change.action == "forget" and forget_is_ordered):
-            leftovers[instance].append(change.deposed)
+            deposed_keys[instance].append(change.deposed)
             changes.setdefault(instance, change)
-    return changes, leftovers
+    return changes, deposed_keys
 
 
 def deferred_reads(changes: Iterable[ResourceChange], check_reads: Iterable[Resource]) -> list[ResourceChange]:

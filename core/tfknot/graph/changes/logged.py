@@ -16,10 +16,10 @@ from tfknot.model import Action
 def readings(workspace: WorkspaceGraph, nodes: list[LoggedNode]) -> Iterator[ChangeSet]:
     """A lone destroy node can be a removal, half of a replacement, or part of a full destroy."""
     marks: dict[Address, set[str]] = defaultdict(set)
-    leftovers = {item.deposed for item in workspace.stored.deposed}
+    earlier = {item.deposed for item in workspace.stored.deposed}
     for node in nodes:
         address = _address(node)
-        if address and node.mark in ("", "destroy", "destroy deposed", "forget") and node.deposed not in leftovers:
+        if address and node.mark in ("", "destroy", "destroy deposed", "forget") and node.deposed not in earlier:
             marks[address].add(node.mark)
 
     stored = dict.fromkeys(address for address in marks if _is_stored(workspace, address))

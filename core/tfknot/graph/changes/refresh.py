@@ -56,7 +56,7 @@ def refreshed_again(
 
 
 def after_apply(workspace: WorkspaceGraph, changes: ChangeSet) -> WorkspaceGraph:
-    """An apply stores the configured dependencies and flags on every object, changed or not."""
+    """An apply stores the configured dependencies and lifecycle settings on every object, changed or not."""
     leaving = (item for item in changes.planned if item.action in ("delete", "forget"))
     gone = {(item.block, item.module, key) for item in leaving for key in item.keys}
     objects = [

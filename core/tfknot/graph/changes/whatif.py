@@ -86,7 +86,7 @@ def destroy_all(workspace: WorkspaceGraph, *, pending_changes: bool) -> ChangeSe
         is_kept = is_forgotten(item, workspace.graph, is_declared=True)
         action: Action = "forget" if is_kept else "delete"
         planned.append(Planned(item.block, item.module, item.provider, keys, action, dependencies, deposed=deposed))
-    return ChangeSet((*planned, *_lone_leftovers(workspace)), destroy=True)
+    return ChangeSet((*planned, *_lone_deposed(workspace)), destroy=True)
 
 
 def _blocks(workspace: WorkspaceGraph, address: Address) -> list[Resource]:
@@ -112,7 +112,7 @@ def _instances(
             yield from ((item, tuple(keys), deposed) for deposed, keys in groups.items())
 
 
-def _lone_leftovers(workspace: WorkspaceGraph) -> Iterator[Planned]:
+def _lone_deposed(workspace: WorkspaceGraph) -> Iterator[Planned]:
     """Deposed objects whose instance has no current object."""
     for item in workspace.stored.deposed:
         current = workspace.stored.objects.get(item.block, ())
@@ -162,7 +162,7 @@ class _WhatIf:
             for effect, members in self._effects(item, keys).items():
                 if effect or deposed:
                     planned.append(self._plan(item, members, effect, deposed))
-        planned += _lone_leftovers(workspace)
+        planned += _lone_deposed(workspace)
         for read in (*self._reads, *workspace.check_reads):
             if read not in self._cut:
                 planned += self._plan_read(read)

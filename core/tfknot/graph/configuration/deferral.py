@@ -5,7 +5,7 @@ from functools import cached_property, reduce
 from operator import or_
 from typing import Literal, NamedTuple
 
-from tfknot.addrs import Resource, parent_module
+from tfknot.addrs import Resource, enclosing_modules
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.grouping import grouped
@@ -63,12 +63,10 @@ class Deferral:
                 yield Wait("depends_on", read, reference, self._ancestors(targets))
             if expand_node(reference.target) in targets:
                 modules.append(reference.target)
-        for module in modules:
-            while module:
-                for reference in graph.references[expand_node(module)]:
-                    if reference.via == "depends_on":
-                        yield Wait("module", module, reference, self._ancestors(graph.targets(reference)))
-                module = parent_module(module)
+        for call in (call for module in modules for call in reversed(enclosing_modules(module))):
+            for reference in graph.references[expand_node(call)]:
+                if reference.via == "depends_on":
+                    yield Wait("module", call, reference, self._ancestors(graph.targets(reference)))
         if graph.declarations[read].has_conditions:
             yield Wait("condition", read, None, self._ancestors([read]))
 

@@ -4,7 +4,7 @@ import copy
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -74,8 +74,7 @@ class Flow:
         self._steps: dict[Slot, dict[Slot, Reference]] = {}
         self._leading: dict[str, list[Reference]] = {}
         self._by_argument: dict[str, dict[str | None, list[Reference]]] = {}
-        self._feeds: dict[Slot, tuple[Feed, ...]] = {}
-        self._pairings: dict[tuple[str, str, str], set[Pairing]] = {}
+        self.feeds, self.pairings = cache(self._feeds), cache(self._pairings)
         self._reach = ReachableMarks(self._inputs, lambda slot: 0 if slot.reading else graph.bit(slot.node))
         self._hidden = ReachableMarks(self._inputs_or_guesses, lambda slot: 0 if slot.reading else graph.bit(slot.node))
         self._opaque = ReachableMarks(self._inputs, self._is_hidden)
@@ -84,23 +83,18 @@ class Flow:
         """The resources and data sources whose results reach an argument, with none in between."""
         return self._graph.blocks_in(self._reach(_argument(block, argument)))
 
-    def feeds(self, block: str, argument: str) -> tuple[Feed, ...]:
+    def _feeds(self, block: str, argument: str) -> tuple[Feed, ...]:
         """As `sources`, with the attribute and the instance that each reference picks."""
-        start = _argument(block, argument)
-        if start not in self._feeds:
-            slots = reachable(self._inputs(start), lambda slot: filter(self._reach, self._inputs(slot)))
-            self._feeds[start] = tuple(
-                Feed(Resource(slot.node), "".join(slot.path), slot.key, slot.module)
-                for slot in slots
-                if self._graph.bit(slot.node)
-            )
-        return self._feeds[start]
+        starts = self._inputs(_argument(block, argument))
+        slots = reachable(starts, lambda slot: filter(self._reach, self._inputs(slot)))
+        results = (slot for slot in slots if self._graph.bit(slot.node))
+        return tuple(Feed(Resource(slot.node), "".join(slot.path), slot.key, slot.module) for slot in results)
 
     def taken(self, block: str, argument: str, source: Resource) -> set[str]:
         """The attributes of a source that reach an argument. The empty name stands for any."""
         return {feed.attribute for feed in self.feeds(block, argument) if feed.block == source}
 
-    def pairings(self, block: Resource, argument: str, source: Resource) -> set[Pairing]:
+    def _pairings(self, block: Resource, argument: str, source: Resource) -> set[Pairing]:
         """For each way in which a source reaches an argument, which of its instances an instance of the block reads."""
         graph = self._graph
 
@@ -110,15 +104,11 @@ class Flow:
                 if self._reach(step.slot) & graph.bit(source):
                     yield step.slot, _with_pick(picks, step.pick)
 
-        if (block, argument, source) not in self._pairings:
-            repeated = (name for name in repeaters(block) if graph.declarations[name].repetition)
-            own = frozenset[Pick]((name, KeyOf(name)) for name in repeated)
-            places = reachable([(_argument(block, argument), own)], following)
-            ends = [dict(picks) for slot, picks in places if self._is_result(slot)]
-            self._pairings[block, argument, source] = {
-                tuple((name, keys[name]) for name in repeaters(source) if keys.get(name) is not None) for keys in ends
-            }
-        return self._pairings[block, argument, source]
+        repeated = (name for name in repeaters(block) if graph.declarations[name].repetition)
+        own = frozenset[Pick]((name, KeyOf(name)) for name in repeated)
+        places = reachable([(_argument(block, argument), own)], following)
+        ends = [dict(picks) for slot, picks in places if self._is_result(slot)]
+        return {tuple((name, keys[name]) for name in repeaters(source) if keys.get(name) is not None) for keys in ends}
 
     def hidden_sources(self, block: str, argument: str) -> int:
         """The blocks, as bits, that may reach an argument through what plan JSON leaves out. Mostly none."""

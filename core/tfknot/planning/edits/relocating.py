@@ -1,4 +1,4 @@
-"""Edits that add a block, or move one to where it closes no loop and waits for nothing."""
+"""Edits that add a block, or move one to where it closes no cycle and waits for nothing."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
