@@ -46,7 +46,9 @@ def renamed_in(result: PlanResult) -> list[Renamed]:
         if removed.isdisjoint((old.block, *enclosing_modules(old.block))):
             is_shifted = actions.get(old) != "delete" or change.action != "create"
             rivals = olds if certainty == "ambiguous" else ()
-            found.append(Renamed(old, change.address, rivals, is_shifted, certainty != "likely"))
+            # A saved plan does not show what an unknown argument will be.
+            is_certain = certainty != "likely" and result.evidence.prediction is not None
+            found.append(Renamed(old, change.address, rivals, is_shifted, is_certain))
     losing = {item.old.block for item in found if actions.get(item.old) in DESTROYING}
     return [item for item in found if item.old.block in losing]
 

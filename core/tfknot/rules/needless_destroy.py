@@ -101,11 +101,7 @@ def _finding(
     if replaced:
         why += f" That also replaces {listed(replaced)}."
     lost = _data_lost(subject, (*olds, *replaced))
-    assumes = None
-    if not subject.result.evidence.prediction:
-        assumes = "The arguments that the saved plan shows as unknown keep their values."
-    elif not all(item.is_certain for item in items):
-        assumes = "The arguments that tfknot cannot see keep their values."
+    is_certain = all(item.is_certain for item in items)
     names = (cause[2], *(address.block for address in (*(item.new for item in items), *olds)))
     return Finding(
         id=finding_id("needless-destroy", *cause),
@@ -115,7 +111,7 @@ def _finding(
         why=why + lost,
         addresses=unique(filter(None, names)),
         pattern=pattern,
-        assumes=assumes,
+        assumes=None if is_certain else "Arguments whose new values are not known yet stay the same.",
     )
 
 
