@@ -53,7 +53,7 @@ def run_on_many(folder: Path, options: PreviewOptions, analysis: Analysis, upgra
 
 
 def _check(options: PreviewOptions, *, in_git: bool) -> None:
-    if options.output in ("dot", "mermaid"):
+    if options.format in ("dot", "mermaid"):
         raise tfknot.InputError("dot and mermaid draw only one workspace: use --format text, json, markdown or sarif")
     if options.send and os.environ.get("TFKNOT_WORKSPACE"):
         raise tfknot.InputError("--send would post every plan to the one workspace in TFKNOT_WORKSPACE: unset it")
@@ -62,11 +62,11 @@ def _check(options: PreviewOptions, *, in_git: bool) -> None:
 
 
 def _written(report: WorkspacesReport, options: PreviewOptions, folder: Path) -> str:
-    if options.output == "json":
+    if options.format == "json":
         return as_json(report)
-    if options.output == "markdown":
+    if options.format == "markdown":
         return workspaces.as_markdown(report, verbose=options.verbose)
-    if options.output == "sarif":
+    if options.format == "sarif":
         return workspaces.as_sarif(report, cache(lambda root: site_of(folder / root)))
     colour, width = text_style()
     return workspaces.as_text(report, colour=colour, width=width, verbose=options.verbose)

@@ -34,17 +34,20 @@ FailOnOption = Annotated[
 WorkspaceOption = Annotated[str | None, Option(metavar="NAME", help="The Terraform workspace, as in TF_WORKSPACE.")]
 
 
+def option(metavar: str | None, meaning: str, default: object = None, **settings: object) -> Any:
+    """A field of a group. With no `metavar` it is a flag or a choice. `settings` go to `typer.Option`."""
+    return dataclasses.field(default=default, metadata={"metavar": metavar, "help": meaning, **settings})
+
+
 @dataclass(kw_only=True, repr=False, eq=False)
 class ReportOptions:
     """How to open the inputs, and how to give the report."""
 
-    output: Annotated[Format, Option("--format", help="dot and mermaid draw cycles and chains of causes.")] = "text"
+    format: Format = option(None, "dot and mermaid draw cycles and chains of causes.", "text")
     fail_on: FailOnOption = None
     engine: EngineOption = None
-    passphrase_file: Annotated[
-        Path | None, Option(metavar="FILE", help=f"Decrypts OpenTofu's files. {PASSPHRASE_VARIABLE} works too.")
-    ] = None
-    kms: Annotated[bool, Option("--kms", help="Use AWS KMS to open a file that OpenTofu encrypted.")] = False
+    passphrase_file: Path | None = option("FILE", f"Decrypts OpenTofu's files. {PASSPHRASE_VARIABLE} works too.")
+    kms: bool = option(None, "Use AWS KMS to open a file that OpenTofu encrypted.", False)
     option_order: tuple[str, ...] = ()
     """The options' names as the command line has them, since the later of `--var` and `--var-file` wins."""
 
@@ -57,40 +60,26 @@ class ReportOptions:
 class AnalysisOptions(ReportOptions):
     """What to plan, and how to judge the plan."""
 
-    base: Annotated[
-        str | None, Option(metavar="DIR", help="The last applied configuration. Only new findings then count.")
-    ] = None
-    var_file: Annotated[list[Path] | None, Option(metavar="FILE", help="Like plan's -var-file.")] = None
-    var: Annotated[Many, Option(metavar="NAME=VALUE", help="Like plan's -var.")] = None
+    base: str | None = option("DIR", "The last applied configuration. Only new findings then count.")
+    var_file: list[Path] | None = option("FILE", "Like plan's -var-file.")
+    var: Many = option("NAME=VALUE", "Like plan's -var.")
     workspace: WorkspaceOption = None
-    replace: Annotated[Many, Option(metavar="ADDR", help="What if this resource or module is replaced?")] = None
-    remove: Annotated[Many, Option(metavar="ADDR", help="What if this resource or module is removed?")] = None
-    update: Annotated[Many, Option(metavar="ADDR", help="What if this resource or module is updated in place?")] = None
-    destroy: Annotated[bool, Option("--destroy", help="What if everything is destroyed?")] = False
-    target: Annotated[Many, Option(metavar="ADDR", help="Like plan's -target.")] = None
-    verbose: Annotated[bool, Option("--verbose", help="Also show each change, the plan time and the sizes.")] = False
-    allow_gaps: Annotated[
-        bool, Option("--allow-gaps", help="With --fail-on, pass even if part of the change could not be seen.")
-    ] = False
-    ignore_file: Annotated[
-        Path | None, Option(metavar="FILE", help="Findings to ignore, besides those in .tfknotignore.")
-    ] = None
-    no_ignore: Annotated[bool, Option("--no-ignore", help="Report ignored findings like any other.")] = False
-    patch: Annotated[Path | None, Option(metavar="FILE", help="Write the first fix here, for git apply.")] = None
-    patch_dir: Annotated[
-        Path | None, Option(metavar="DIR", help="Write every fix's patch here. Apply only one for each finding.")
-    ] = None
-    data_type: Annotated[
-        Many, Option(metavar="TYPE", help="Count destroying this resource type as data loss. * is a wildcard.")
-    ] = None
-    warning_seconds: Annotated[float, Option(min=0, metavar="N", help="Warn of a plan of this many seconds.")] = (
-        THRESHOLDS.warning_seconds
-    )
-    critical_seconds: Annotated[float, Option(min=0, metavar="N", help="A plan this slow is a critical finding.")] = (
-        THRESHOLDS.critical_seconds
-    )
-    object_seconds: Annotated[float, Option(min=0, help="Time to refresh one resource.")] = THRESHOLDS.object_seconds
-    parallelism: Annotated[int, Option(min=1, metavar="N", help="Like plan's -parallelism.")] = THRESHOLDS.parallelism
+    replace: Many = option("ADDR", "What if this resource or module is replaced?")
+    remove: Many = option("ADDR", "What if this resource or module is removed?")
+    update: Many = option("ADDR", "What if this resource or module is updated in place?")
+    destroy: bool = option(None, "What if everything is destroyed?", False)
+    target: Many = option("ADDR", "Like plan's -target.")
+    verbose: bool = option(None, "Also show each change, the plan time and the sizes.", False)
+    allow_gaps: bool = option(None, "With --fail-on, pass even if part of the change could not be seen.", False)
+    ignore_file: Path | None = option("FILE", "Findings to ignore, besides those in .tfknotignore.")
+    no_ignore: bool = option(None, "Report ignored findings like any other.", False)
+    patch: Path | None = option("FILE", "Write the first fix here, for git apply.")
+    patch_dir: Path | None = option("DIR", "Write every fix's patch here. Apply only one for each finding.")
+    data_type: Many = option("TYPE", "Count destroying this resource type as data loss. * is a wildcard.")
+    warning_seconds: float = option("N", "Warn of a plan of this many seconds.", THRESHOLDS.warning_seconds, min=0)
+    critical_seconds: float = option("N", "A plan this slow is a critical finding.", THRESHOLDS.critical_seconds, min=0)
+    object_seconds: float = option("N", "Time to refresh one resource.", THRESHOLDS.object_seconds, min=0)
+    parallelism: int = option("N", "Like plan's -parallelism.", THRESHOLDS.parallelism, min=1)
 
     @property
     def is_what_if(self) -> bool:
@@ -102,28 +91,14 @@ class AnalysisOptions(ReportOptions):
 class PreviewOptions(AnalysisOptions):
     """Where a checkout's states, base and modules are, and where the result goes."""
 
-    base_ref: Annotated[
-        str | None, Option(metavar="REF", help="The branch that the change will merge into. By default from CI or git.")
-    ] = None
-    no_base: Annotated[bool, Option("--no-base", help="Do not look in git for the last applied configuration.")] = False
-    state: Annotated[
-        str | None,
-        Option("--state", metavar="STATE", help="A path, URL or - (stdin), in place of the backend's state."),
-    ] = None
-    backend_config: Annotated[Many, Option(metavar="NAME=VALUE|FILE", help="Like init's -backend-config.")] = None
-    rendered: Annotated[
-        str | None, Option(metavar="FILE", help="The output of `terragrunt render --json`, for run_cmd and the like.")
-    ] = None
-    module_host: Annotated[
-        Many, Option(metavar="HOST", help="Allow downloading modules from this host. TFKNOT_MODULE_HOSTS works too.")
-    ] = None
-    send: Annotated[
-        str | None, Option(metavar="URL", help="Post the predicted plan, with no values, to this tfknot service.")
-    ] = None
-    proposal: Annotated[
-        str | None,
-        Option(metavar="NAME", envvar="TFKNOT_PROPOSAL", help="For --send: the pull request. By default the branch."),
-    ] = None
+    base_ref: str | None = option("REF", "The branch that the change will merge into. By default from CI or git.")
+    no_base: bool = option(None, "Do not look in git for the last applied configuration.", False)
+    state: str | None = option("STATE", "A path, URL or - (stdin), in place of the backend's state.")
+    backend_config: Many = option("NAME=VALUE|FILE", "Like init's -backend-config.")
+    rendered: str | None = option("FILE", "The output of `terragrunt render --json`, for run_cmd and the like.")
+    module_host: Many = option("HOST", "Allow downloading modules from this host. TFKNOT_MODULE_HOSTS works too.")
+    send: str | None = option("URL", "Post the predicted plan, with no values, to this tfknot service.")
+    proposal: str | None = option("NAME", "The pull request for --send; else the branch.", envvar="TFKNOT_PROPOSAL")
 
 
 class OrderedCommand(TyperCommand):
@@ -132,6 +107,11 @@ class OrderedCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         ctx.meta[_ORDER] = tuple(parameter.name for parameter in self.make_parser(ctx).parse_args(list(args))[2])
         return super().parse_args(ctx, args)
+
+
+def _shown(field: dataclasses.Field[Any]) -> Any:
+    name = f"--{field.name.replace('_', '-')}"
+    return Option(field.default, name, **field.metadata) if field.metadata else field.default
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -149,7 +129,7 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [
         inspect.Parameter("context", keyword, annotation=typer.Context),
         *(parameter.replace(kind=keyword) for parameter in own.values()),
-        *(inspect.Parameter(field.name, keyword, default=field.default, annotation=field.type) for field in fields),
+        *(inspect.Parameter(field.name, keyword, default=_shown(field), annotation=field.type) for field in fields),
     ]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -57,7 +57,7 @@ def analyzed(
         ignore_file=options.ignore_file,
         use_ignores=not options.no_ignore,
         # The text report only names a patch. JSON would hold it, and source text can hold secrets, so it must be asked.
-        patches=may_patch and (options.output == "text" or bool(options.patch or options.patch_dir)),
+        patches=may_patch and (options.format == "text" or bool(options.patch or options.patch_dir)),
         thresholds=tfknot.Thresholds(
             warning_seconds=options.warning_seconds,
             critical_seconds=options.critical_seconds,

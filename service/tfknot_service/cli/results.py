@@ -25,13 +25,13 @@ _NONE = "no fix in this report has a patch"
 
 def finish(report: tfknot.Report, options: AnalysisOptions, folder: Path | None) -> None:
     """`folder` is the root module's."""
-    if options.output == "text":
+    if options.format == "text":
         colour, width = text_style()
         write(render.as_text(report, colour=colour, width=width, verbose=options.verbose))
-    elif options.output == "markdown":
+    elif options.format == "markdown":
         write(render.as_markdown(report, verbose=options.verbose))
     else:
-        write(render.FORMATS[options.output].written(report, site_of(folder)))
+        write(render.FORMATS[options.format].written(report, site_of(folder)))
     check([("", report)], options)
 
 

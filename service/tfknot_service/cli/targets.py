@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 import tfknot
 from tfknot.render import as_json, as_text
@@ -13,25 +13,24 @@ from tfknot.report import Outcome
 from tfknot.report.targets import RefreshedObjects, TargetList
 from tfknot.wording import amount, counted
 from tfknot_connectors.predicting import NoPlanError
-from tfknot_service.cli.options import Many, PreviewOptions, with_options
+from tfknot_service.cli.options import Many, PreviewOptions, option, with_options
 from tfknot_service.cli.plan_options import plan_options
 from tfknot_service.cli.results import check, write_patches
 from tfknot_service.cli.terminal import fail, tell, working, write
 
 _NOT_SAFE = "no targets are safe for this change: run the whole plan."
-_Refused = Annotated[Many, Option(hidden=True)]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class TargetsOptions(PreviewOptions):
-    """The options of `preview`, with those that mean something else here."""
+    """The options of `preview`, with those that mean something else here, and those that are refused."""
 
-    output: Annotated[Literal["text", "json"], Option("--format", help="text prints one -target per line.")] = "text"
-    replace: Annotated[Many, Option(metavar="ADDR", help="A -replace that the plan will be given.")] = None
-    remove: _Refused = None
-    update: _Refused = None
-    target: _Refused = None
-    destroy: Annotated[bool, Option("--destroy", hidden=True)] = False
+    format: Literal["text", "json"] = option(None, "text prints one -target per line.", "text")
+    replace: Many = option("ADDR", "A -replace that the plan will be given.")
+    remove: Many = option(None, "", hidden=True)
+    update: Many = option(None, "", hidden=True)
+    target: Many = option(None, "", hidden=True)
+    destroy: bool = option(None, "", False, hidden=True)
 
 
 @with_options
@@ -89,7 +88,7 @@ def _checked(options: TargetsOptions, folder: Path) -> TargetsOptions:
 
 
 def _write(found: TargetList, options: TargetsOptions) -> None:
-    write(as_json(found) if options.output == "json" else "".join(f"{argument}\n" for argument in found.arguments))
+    write(as_json(found) if options.format == "json" else "".join(f"{argument}\n" for argument in found.arguments))
     for reason in found.reasons:
         tell(reason)
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import tfknot
 from tfknot import Upgrade
-from tfknot_service.cli.options import Many, PreviewOptions, with_options
+from tfknot_service.cli.options import Many, PreviewOptions, option, with_options
 from tfknot_service.cli.terminal import working
 
 
@@ -18,9 +18,7 @@ from tfknot_service.cli.terminal import working
 class UpgradeOptions(PreviewOptions):
     """The options of `preview`, in which `--engine` is the version to upgrade to."""
 
-    engine: Annotated[
-        str | None, Option(metavar="NAME@VERSION", help="Upgrade to this version, such as opentofu@1.11.5.")
-    ] = None
+    engine: str | None = option("NAME@VERSION", "Upgrade to this version, such as opentofu@1.11.5.")
 
 
 @with_options
