@@ -74,8 +74,8 @@ def test_distinct_costs_by_the_items_that_it_keeps_and_by_how_often_it_runs():
 def test_each_fix_of_a_read_saves_what_the_fixed_configuration_does():
     indexed, by_value, by_local = (timed(f"{shape}:400") for shape in ("by_key", "by_value", "by_local"))
     assert indexed.estimated_seconds > 1.5 * by_value.estimated_seconds > 3 * by_local.estimated_seconds
-    assert fix_of(indexed, "each-value").effect.endswith(f"to about {by_value.estimated_seconds:.0f} seconds.")
-    assert fix_of(indexed, "read-once").effect.endswith(f"to about {by_local.estimated_seconds:.0f} seconds.")
+    assert f"takes about {by_value.estimated_seconds:.0f} seconds" in fix_of(indexed, "each-value").effect
+    assert f"takes about {by_local.estimated_seconds:.0f} seconds" in fix_of(indexed, "read-once").effect
     assert "each-value" not in [fix.kind for cause in by_value.causes for fix in cause.fixes]
 
 

@@ -6,6 +6,7 @@ Times are CPU seconds of the analysis alone. Linear work takes ten times as long
 """
 
 import argparse
+import gc
 import json
 import tempfile
 import time
@@ -69,6 +70,7 @@ def seconds(shape: Shape) -> float:
     state = {"version": 4, "terraform_version": "1.15.5", "serial": 1, "lineage": "benchmark", "resources": resources}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "main.tf").write_text(text)
+        gc.collect()
         start = time.process_time()
         report = tfknot.analyze(json.dumps(state).encode(), config=folder, patches=True)
         spent = time.process_time() - start
@@ -82,6 +84,8 @@ def main() -> None:
     parser.add_argument("--instances", type=int, default=1000)
     parser.add_argument("shapes", nargs="*", help=", ".join(SHAPES))
     options = parser.parse_args()
+    # As in the command. Python's full collections set in only for the larger run, and would add a quarter to it.
+    gc.disable()
     seconds(rekeyed(100))  # Imports what a prediction needs.
     for name in options.shapes or SHAPES:
         small, large = (seconds(SHAPES[name](size)) for size in (options.instances, 10 * options.instances))

@@ -55,7 +55,7 @@ class PlanWork:
         needed = reachable(starts, lambda node: filter(shared.__contains__, graph.edges[node]))
         return list(dict.fromkeys((*inside, *filter(needed.__contains__, sorted(shared)))))
 
-    def _cohorts(self) -> dict[tuple[str, str], list[Resource]]:
+    def _by_owner(self) -> dict[tuple[str, str], list[Resource]]:
         """The blocks by owner and provider. Small ones are gathered by module, as a state can hold 100,000 of them."""
         graph, counts = self._graph, self.counts
         in_modules: dict[tuple[str, str], list[Resource]] = defaultdict(list)
@@ -65,14 +65,14 @@ class PlanWork:
             if block not in counts.examples:
                 in_modules[graph.paths[block], graph.providers[block]].append(block)
         size = counts.instances.__getitem__
-        cohorts: dict[tuple[str, str], list[Resource]] = defaultdict(list)
+        owned: dict[tuple[str, str], list[Resource]] = defaultdict(list)
         for (module, provider), blocks in in_modules.items():
             blocks.sort(key=size, reverse=True)
             large = list(takewhile(lambda block: size(block) >= LARGE_BLOCK, blocks))
-            cohorts.update(((block, provider), [block]) for block in large)
+            owned.update(((block, provider), [block]) for block in large)
             if small := blocks[len(large) :]:
-                cohorts[module_path(module) or small[0], provider] += small
-        return cohorts
+                owned[module_path(module) or small[0], provider] += small
+        return owned
 
     def _add_start(self, providers: Iterable[str]) -> None:
         configurations = dict.fromkeys(providers)
@@ -84,9 +84,9 @@ class PlanWork:
 
     def _add_instances(self) -> None:
         counts, add = self.counts, self.work.add
-        total, cohorts = counts.instances.total(), self._cohorts()
-        self._add_start(provider for _, provider in cohorts)
-        for (owner, provider), blocks in cohorts.items():
+        total, owned = counts.instances.total(), self._by_owner()
+        self._add_start(provider for _, provider in owned)
+        for (owner, provider), blocks in owned.items():
             origin = Origin("instances", owner)
             size = sum(map(counts.instances.__getitem__, blocks))
             stored = size - sum(map(counts.created.__getitem__, blocks)) if counts.created else size

@@ -40,12 +40,18 @@ def upstream_of(
     """A first stage that holds `blocks` and needs nothing from the second. Modules stay whole where they can."""
     stored = workspace.stored
     neighbours = dict(stored.census.units)
+    followed: dict[int, object] = {}
 
     def needed(name: Resource) -> Iterator[Resource]:
         return filter(stored.objects.__contains__, workspace.dependencies(name))
 
-    def needed_with_module(name: Resource) -> list[Resource]:
-        return [*needed(name), *(item.block for item in neighbours.pop(root_unit(name), ()))]
+    def needed_with_module(name: Resource) -> Iterator[Resource]:
+        # In a large state many blocks share one list.
+        if id(listed := workspace.dependencies(name)) not in followed:
+            followed[id(listed)] = listed
+            yield from needed(name)
+        for item in neighbours.pop(root_unit(name), ()):
+            yield item.block
 
     whole = reachable(blocks, needed_with_module)
     return reachable(blocks, needed) if dependent in whole else whole
