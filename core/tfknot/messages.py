@@ -388,7 +388,7 @@ MESSAGES: dict[str, Message] = {
     "unknown-function": _incomplete("function", "tfknot cannot run the function {name}, so its result is not known."),
     "file-not-read": _incomplete(
         "file",
-        "A file that {name} reads is outside the repository, too large or a state, so tfknot did not read it.",
+        "A file that `{name}` reads is outside the repository, too large or a state, so tfknot did not read it.",
     ),
     "unknown-expression": _incomplete("expression", "tfknot cannot work out {name}."),
     "expression-fails": _incomplete("error", "An expression fails, and {engine} may reject it too: {name}."),

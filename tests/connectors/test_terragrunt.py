@@ -229,3 +229,32 @@ def test_an_edit_to_inputs_that_are_merged_with_unseen_ones_is_no_pass(tmp_path,
     infra = repository(tmp_path, root, **{"app/terragrunt.hcl": unit % '{ trigger = "1" }'})
     infra.write({"app/terragrunt.hcl": unit % '{ trigger = "2" }'})
     assert report_of("preview", infra.path / "app")["change"]["outcome"] in ("unknown", "destroys")
+
+
+@pytest.mark.parametrize("need", ["input", "locking", "parallelism", "vars"])
+def test_each_list_of_commands_is_known(tmp_path, need):
+    extra = 'terraform {\nextra_arguments "a" {\ncommands = get_terraform_commands_that_need_%s()\n%s\n}\n}\n'
+    infra = repository(tmp_path, BY_FOLDER + extra % (need, 'arguments = ["-lock-timeout=5m", "-var=trigger=2"]'))
+    report = report_of("preview", infra.path / "app")
+    assert (actions(report), gaps(report)) == (REPLACED, [])
+
+
+@pytest.mark.parametrize(
+    ("given", "edited"),
+    [("${get_repo_root()}/code", "code/a"), ("${get_terragrunt_dir()}/src", "app/src/a"), ("src", "app/src/a")],
+)
+def test_a_file_that_an_input_leads_to_is_read(tmp_path, given, edited):
+    module = FROM_VARIABLE.replace("var.trigger", 'file("${var.trigger}/a")')
+    infra = repository(tmp_path, inputs=f'{{ trigger = "{given}" }}', **{edited: "1", "modules/m/main.tf": module})
+    assert report_of("preview", infra.path / "app")["change"]["outcome"] == "no-change"
+    infra.write({edited: "2"})
+    (reached,) = report_of("preview", infra.path, "--all")["workspaces"]
+    assert (actions(reached["report"]), gaps(reached["report"])) == (REPLACED, [])
+
+
+@pytest.mark.parametrize("command", ['"${get_repo_root()}/version.sh"', '"sh", "-c", "sh ../version.sh"'])
+def test_an_edit_to_the_script_of_a_command_is_no_pass(tmp_path, command):
+    infra = repository(tmp_path, inputs=f"{{ trigger = run_cmd({command}) }}", **{"version.sh": "echo 1"})
+    assert report_of("preview", infra.path / "app")["change"]["outcome"] == "no-change"
+    infra.write({"version.sh": "echo 2"})
+    assert [each["outcome"] for each in report_of("preview", infra.path, "--all")["workspaces"]] == ["unknown"]

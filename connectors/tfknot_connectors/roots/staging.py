@@ -39,8 +39,11 @@ def stage(
         hidden = inputs_to_hide(root.site, root.folder) | inputs.sensitive
         variables = structs.replace(_with_unit(variables, inputs, root.unit.arguments), sensitive=hidden)
     present = variables.with_files_at(lambda path: top / path if (top / path).is_file() else None)
-    unseen_files, engine = (root.unit.unseen_files, root.unit.engine) if root.unit else ((), None)
-    return Checkout(top / folder, top, modules, present, unseen_files=unseen_files, engine=engine)
+    checkout = Checkout(top / folder, top, modules, present)
+    if not (unit := root.unit):
+        return checkout
+    copies = tuple((join(root.site.top, path), top / path) for path in sorted(unit.given_paths))
+    return structs.replace(checkout, unseen_files=unit.unseen_files, engine=unit.engine, copies=copies)
 
 
 def _declared_variables(top: Path, folder: str, limits: Limits) -> Iterator[str]:

@@ -16,6 +16,7 @@ from tfknot.lang.errors import EvaluationError, OutOfReach
 from tfknot.lang.evaluation import Scope
 from tfknot.lang.values import Unseen, UnseenCause, Value, causes_of, derived, fingerprint, is_known, unseen
 from tfknot.options import ModuleFinder
+from tfknot.planning.prediction.file_reads import digest_of, texts_in
 from tfknot.readers.configuration.output_uses import required_references
 from tfknot_connectors.errors import UnseenUnitError
 from tfknot_connectors.git.files import folder_of, join, parents
@@ -29,13 +30,22 @@ UNSEEN_VALUE = "tfknot_unseen"
 """The function that stands for an unseen value in the values file that tfknot makes for a stack's unit."""
 _USE_RENDERED = "Save the output of `terragrunt render --json`, and pass it to `tfknot preview` with --rendered"
 MOST_CONFIGS = 200
-_COMMANDS_WITH_VARIABLES = ("apply", "console", "destroy", "import", "plan", "push", "refresh")
+_COMMANDS_THAT_NEED = {
+    "input": ("apply", "import", "init", "plan", "refresh"),
+    "locking": ("apply", "destroy", "import", "plan", "refresh", "taint", "untaint"),
+    "parallelism": ("apply", "plan", "destroy"),
+    "vars": ("apply", "console", "destroy", "import", "plan", "push", "refresh"),
+}
 _NEVER_RUN = (
-    "run_cmd",
+    "constraint_check",
     "get_aws_account_alias",
     "get_aws_account_id",
     "get_aws_caller_identity_arn",
     "get_aws_caller_identity_user_id",
+    "get_default_retryable_errors",
+    "get_platform",
+    "get_terraform_cli_args",
+    "get_working_dir",
 )
 
 
@@ -243,18 +253,30 @@ class Config:
             "get_path_to_repo_root": lambda: posixpath.relpath(top, join(top, self._folder)),
             "get_repo_root": lambda: top,
             "get_terraform_command": lambda: "plan",
-            "get_terraform_commands_that_need_vars": lambda: _COMMANDS_WITH_VARIABLES,
             "get_terragrunt_dir": lambda: join(top, self._folder),
+            "get_terragrunt_source_cli_flag": lambda: "",
             "mark_as_read": lambda path: path,
             "path_relative_from_include": lambda name="": _relative(self._parent_folder(name), self._folder),
             "path_relative_to_include": lambda name="": _relative(self._folder, self._parent_folder(name)),
             "read_terragrunt_config": self._read_config,
             "read_tfvars_file": self._read_tfvars,
+            "run_cmd": self._command_result,
             "sops_decrypt_file": self._decrypted,
             UNSEEN_VALUE: lambda mark: unseen(UnseenCause("terragrunt", "one of the stack's values"), mark),
         }
+        for need, commands in _COMMANDS_THAT_NEED.items():
+            functions[f"get_terraform_commands_that_need_{need}"] = partial(tuple, commands)
         functions |= {name: partial(_not_run, name) for name in _NEVER_RUN}
         return {name: partial(_call, name, function) for name, function in functions.items()}
+
+    def _command_result(self, *arguments: Value) -> Value:
+        """Unseen, and the same for as long as the files are that the command names."""
+        files, words = self._site.files, (word for text in texts_in(arguments) for word in text.split())
+        top = self._site.files_from(".")
+        paths = (path for word in words if (path := self.in_repository(word)))
+        # Only what exists is asked for, since the paths are kept and a word can be a secret.
+        named = (path for path in paths if posixpath.basename(path) in files.names(folder_of(path)))
+        return _not_run("run_cmd", *arguments, *((digest_of(path, top) or b"").hex() for path in named))
 
     def _decrypted(self, name: Value) -> Value:
         """Unseen, and the same for as long as the file is."""

@@ -16,6 +16,7 @@ from tfknot.lang.errors import EvaluationError
 from tfknot.lang.types import STRING
 from tfknot.lang.values import Unseen, Value, derived, fingerprint, is_known
 from tfknot.options import UNSEEN_OPTION, Variables
+from tfknot.planning.prediction.file_reads import texts_in
 from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import MemoryTree
@@ -23,7 +24,7 @@ from tfknot.readers.locator import BackendBlock
 from tfknot.text import to_text
 from tfknot_connectors.arguments import plan_options_in
 from tfknot_connectors.errors import UnseenUnitError
-from tfknot_connectors.git.files import Overlay, Watching, join
+from tfknot_connectors.git.files import Overlay, Watching, join, parents
 from tfknot_connectors.modules.addresses import split_folder
 from tfknot_connectors.revisions.reach import FilesRead, reach_of_files
 from tfknot_connectors.revisions.site import RepositoryRevision, parse
@@ -38,6 +39,7 @@ from tfknot_connectors.terragrunt.configs import (
 )
 
 ANY_INPUT = "*"
+_LONGEST_PATH = 1000
 _ROLE_SETTINGS = ("iam_role", "iam_assume_role_session_name", "iam_web_identity_token")
 
 
@@ -68,6 +70,8 @@ class TerragruntUnit:
     """By `terraform_binary`."""
     role: dict[str, Value]
     """`iam_role` and the settings that go with it."""
+    given_paths: frozenset[str]
+    """The files and folders of the repository that its inputs name."""
     reach: FilesRead = field(default_factory=FilesRead)
     """Of Terragrunt's own reading."""
 
@@ -91,13 +95,19 @@ def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
             required_outputs={name: each.required_outputs(block) for name, (each, block) in blocks},
             engine=_engine(config),
             role={name: value for name in _ROLE_SETTINGS if (value := config.seen(config.setting(name)))},
+            given_paths=_given_paths(config, site, folder),
         )
-        # The files that its inputs read belong to it too.
-        config.inputs()
     except RecursionError:
         raise LimitError(f"{join(folder, UNIT_FILE)} is nested too deeply") from None
     reach = reach_of_files(site.files, {*watching.asked, *map(str, unit.arguments.files)})
-    return replace(unit, reach=reach | FilesRead(data=frozenset(watching.walked)))
+    return replace(unit, reach=reach | FilesRead(data=unit.given_paths | watching.walked))
+
+
+def _given_paths(config: Config, site: RepositoryRevision, folder: str) -> frozenset[str]:
+    """A folder above the unit is left out: it holds all the other units."""
+    paths = {config.in_repository(text) for text in set(texts_in(config.inputs())) if len(text) <= _LONGEST_PATH}
+    real = (site.files.resolve(path) for path in paths if path)
+    return frozenset(path for path in real if path and path not in parents(folder) and any(site.files.under(path)))
 
 
 def read_inputs(site: RepositoryRevision, folder: str, declared: Iterable[str] = (ANY_INPUT,)) -> Variables:

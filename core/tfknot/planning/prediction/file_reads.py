@@ -66,9 +66,9 @@ def digests_of_inputs(kind: str, configuration: dict[str, Value], files: FileAcc
     """By path, each file and folder of the repository that the data source may read."""
     if files is None or kind not in _PATH_ARGUMENTS:
         return {}
-    texts = list(_texts(tuple(configuration.get(name) for name in _PATH_ARGUMENTS[kind])))
+    texts = list(texts_in(tuple(configuration.get(name) for name in _PATH_ARGUMENTS[kind])))
     if kind in NEED_THEIR_PATH:
-        left_out = tuple(f"{name}/" for name in _texts(configuration.get("excludes")))
+        left_out = tuple(f"{name}/" for name in texts_in(configuration.get("excludes")))
         return _digests(texts, files, lambda name: not f"{name}/".startswith(left_out))
     start = configuration.get("working_dir")
     start = start if isinstance(start, str) else ""
@@ -79,7 +79,7 @@ def digests_of_inputs(kind: str, configuration: dict[str, Value], files: FileAcc
     roots = paths & {".", files.root}
     others = [path for path in paths - roots if ".terraform" not in path.split("/")]
     found = _digests(others, files, _may_be_input)
-    if any(found.get(posixpath.normpath(text)) for text in _texts(configuration.get("query"))):
+    if any(found.get(posixpath.normpath(text)) for text in texts_in(configuration.get("query"))):
         return found
     scripts = [path for path, digest in found.items() if digest and kind == "external"]
     opened = {path for script in scripts for path in _named_in(script, start, files)}
@@ -100,14 +100,14 @@ def _named_in(script: str, working_folder: str, files: FileAccess) -> Iterator[s
                 yield posixpath.normpath(posixpath.join(folder, path))
 
 
-def _texts(value: object) -> Iterator[str]:
+def texts_in(value: object) -> Iterator[str]:
     """The strings in a value, and in any JSON that it holds."""
     if isinstance(value, (dict, tuple, list)):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+            yield from texts_in(item)
     elif isinstance(value, str) and value.startswith(("{", "[", '"')):
         with suppress(ValueError, RecursionError):
-            yield from _texts(json.loads(value))
+            yield from texts_in(json.loads(value))
     elif isinstance(value, str) and value:
         yield value
 
@@ -117,10 +117,10 @@ def _may_be_input(name: str) -> bool:
 
 
 def _digests(paths: Iterable[str], files: FileAccess, counts: Callable[[str], bool]) -> dict[str, bytes]:
-    return {path: digest for path in paths if (digest := _digest(path, files, counts)) is not None}
+    return {path: digest for path in paths if (digest := digest_of(path, files, counts)) is not None}
 
 
-def _digest(path: str, files: FileAccess, counts: Callable[[str], bool]) -> bytes | None:
+def digest_of(path: str, files: FileAccess, counts: Callable[[str], bool] = bool) -> bytes | None:
     """Of a file, or of the files below a folder. None where the path is out of reach."""
     digest = hashlib.sha256()
     try:

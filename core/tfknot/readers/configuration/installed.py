@@ -77,7 +77,10 @@ class WorkingDirectory:
     def on_disk(cls, checkout: Checkout, limits: Limits) -> Self:
         root = Path(checkout.root)
         data_folder = posixpath.normpath(checkout.data_folder or DATA_FOLDER)
-        found = cls(DiskTree(root, limits, checkout.repository), data_folder)
+        tree = DiskTree(root, limits, checkout.repository)
+        found = cls(tree, data_folder)
+        for original, copied in checkout.copies:
+            found.tree.mount(os.path.relpath(original, root), tree, os.path.relpath(copied, root))
         found.unseen_files = checkout.unseen_files
         found.named_engine = Engine.parse(checkout.engine) if checkout.engine else None
         if checkout.data_folder:
