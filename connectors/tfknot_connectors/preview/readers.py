@@ -1,6 +1,7 @@
 """Warns of the root modules in a checkout that read an output which the change removes."""
 
 import dataclasses
+import posixpath
 import re
 from contextlib import suppress
 from functools import partial
@@ -51,7 +52,7 @@ def with_readers(runner: WorkspaceRunner, report: WorkspacesReport) -> Workspace
     runner = dataclasses.replace(runner, only_workspace=None)
     workspaces = runner.workspaces([folder for folder in roots if _may_read_states(repository, folder)])
     for workspace, read in runner.each(partial(_read, runner), workspaces, "Looking for readers of removed outputs"):
-        readers.append(_Reader(_name(workspace), [], problem=read) if isinstance(read, str) else read)
+        readers.append(_Reader(_name(repository, workspace), [], problem=read) if isinstance(read, str) else read)
     notes = [f"{each.name} may read a removed output, but {each.problem}" for each in readers if each.problem]
     results = tuple(_judged(runner, each, readers) for each in report.workspaces)
     return replace(report, workspaces=results, notes=(*report.notes, *notes))
@@ -62,23 +63,25 @@ def _lost_outputs(result: WorkspaceResult) -> tuple[str, ...]:
     return tuple(item.name for item in change.outputs if item.action == "delete") if change else ()
 
 
-def _name(workspace: LocalWorkspace) -> str:
-    return workspace.folder if workspace.name == "default" else f"{workspace.folder} ({workspace.name})"
+def _name(repository: LocalRepository, workspace: LocalWorkspace) -> str:
+    folder = posixpath.relpath(workspace.folder, repository.home)
+    return folder if workspace.name == "default" else f"{folder} ({workspace.name})"
 
 
 def _dependencies(repository: LocalRepository, folder: str) -> _Reader:
+    name = _name(repository, LocalWorkspace(folder, "default"))
     try:
         unit = read_root(repository.site, folder).unit
     except InputError as error:
-        return _Reader(folder, [], problem=str(error))
+        return _Reader(name, [], problem=str(error))
     if not unit:
-        return _Reader(folder, [])
-    link = partial(WorkspaceLink, consumer=folder, kind="terragrunt")
+        return _Reader(name, [])
+    link = partial(WorkspaceLink, consumer=name, kind="terragrunt")
     links = [
         link(producer=producer, address=f"dependency.{label}", outputs=unit.required_outputs[label])
         for label, producer in unit.dependencies.items()
     ]
-    return _Reader(folder, links)
+    return _Reader(name, links)
 
 
 def _may_read_states(repository: LocalRepository, folder: str) -> bool:
@@ -94,7 +97,7 @@ def _may_read_states(repository: LocalRepository, folder: str) -> bool:
 
 def _read(runner: WorkspaceRunner, opened: OpenWorkspace) -> _Reader:
     """Its state says which states it reads, and its configuration which of their outputs it uses."""
-    name, configuration = _name(opened.workspace), None
+    name, configuration = _name(opened.repository, opened.workspace), None
     reads = read_connections(open_input(opened.state(), keys=runner.keys)).reads
     # Without the configuration, it may need any output that it has copied.
     with suppress(InputError):

@@ -86,8 +86,8 @@ def _by_root(option: str, name: str | None, repository: LocalRepository, has_man
             return dict(found)
     if len(roots) != 1 and repository.folder not in roots:
         raise tfknot.InputError(
-            f"{option} {label_of(name)} can be for only one of the {len(roots):,} root modules. Name that one's "
-            f"folder, or put a file into each folder and give {option} its name"
+            f"what {option} gives can be for only one of the {len(roots):,} root modules here. Name that one's folder, "
+            f"or put a file of the same name into each folder and give {option} that name"
         )
     return {roots[0] if len(roots) == 1 else repository.folder: bytes_of(name)}
 

@@ -156,6 +156,8 @@ def test_a_root_that_loses_an_output_warns_of_those_that_use_it(tmp_path):
     [finding] = result["report"]["findings"]
     assert (done.exit_code, finding["summary"].partition("which ")[2]) == (1, "will break app and unit.")
     assert linked_states.SECRET not in done.output
+    shutil.rmtree(checkout.path / ".git")
+    assert "will break app and unit." in preview(checkout, "--format=json").stdout
 
 
 def test_named_workspaces_in_a_bucket_are_listed_and_a_refused_listing_is_no_pass(tmp_path):
