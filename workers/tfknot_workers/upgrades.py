@@ -28,7 +28,7 @@ _WORDS: dict[Outcome, str] = {
 
 
 class NewUpgrade(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`source` is a module's or a provider's, or an engine's name. `to` is a version or a git ref."""
+    """`source` is a module's or a provider's, or else `terraform` or `opentofu`. `to` is a version or a git ref."""
 
     kind: UpgradeKind
     source: str

@@ -30,7 +30,7 @@ class Gap(Struct, frozen=True):
 
 
 class Diagnostic(Struct, frozen=True):
-    """A reason why the engine refuses a plan, something that tfknot could not see, or a note. It holds no value."""
+    """Why Terraform or OpenTofu refuses a plan, what tfknot could not see, or a note. It holds no value."""
 
     code: str
     """Its entry in `messages.py`."""

@@ -41,7 +41,7 @@ class PlanActions(Struct, frozen=True, kw_only=True):
 
 
 class Miss(Struct, frozen=True, kw_only=True):
-    """An object for which the engine planned another action than the predicted one."""
+    """An object for which the real plan has another action than the predicted one."""
 
     address: str
     predicted: Action

@@ -158,7 +158,7 @@ class GraphSize(Struct, frozen=True, kw_only=True):
 
 
 class Pair(Struct, frozen=True, kw_only=True):
-    """The edges between two blocks, two modules or two provider configurations."""
+    """The dependencies between the instances of two resources, two modules or two provider configurations."""
 
     dependent: str
     dependency: str
@@ -412,7 +412,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
 
 class BlockSize(Struct, frozen=True, array_like=True):
-    """A block's instances, and the edges from them to their dependencies."""
+    """A resource's instances, and how many dependencies on other instances they have."""
 
     instances: int
     edges: int

@@ -1,7 +1,7 @@
 import re
 
 from tests.support.linked_states import reads, state
-from tfknot_service.pages import routing
+from tfknot_service.pages import routing, workspaces
 from tfknot_service.pages.pictures import fleet_map
 from tfknot_workers.db.links import LinkEdge
 from tfknot_workers.links.views import Linked
@@ -78,3 +78,13 @@ def test_one_key_in_two_sources_is_told_apart_on_the_map():
     assert [box.label for box in drawn.boxes] == ["eu: net", "us: net", "app"]
     twins = [Linked(end, "env:/production/network/terraform.tfstate", f"production-{end}") for end in ("eu", "us")]
     assert len({box.label for box in fleet_map.draw([twins], []).boxes}) == 2
+
+
+def test_many_stale_readers_do_not_push_a_broken_one_off_the_producer_s_page(open_site, monkeypatch):
+    monkeypatch.setattr(workspaces, "_LINKS_LISTED", 1)
+    site = open_site(empty=True)
+    write_readers(site, ["a", "b", "c"], "net")
+    site.write("z/terraform.tfstate", state("z", reads("net", {"removed": "1"})))
+    site.write("net/terraform.tfstate", state("net", id="2"))
+    text = site.get(site.path("net/terraform.tfstate")).text
+    assert "no longer has an output" in text and "broken z/terraform.tfstate" in text and "There are more" in text

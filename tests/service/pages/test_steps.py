@@ -95,9 +95,10 @@ def test_an_encrypted_upload_opens_with_a_passphrase_that_is_never_shown(open_si
         assert page.status == status and passphrase not in page.response.text
 
 
-def test_a_likely_cycle_has_one_verdict(open_site):
+@pytest.mark.parametrize("cycle", ["unknown", "maybe"])
+def test_a_likely_cycle_has_one_verdict(open_site, cycle):
     report = tfknot.analyze(samples.looping_plan())
     likely = structs.replace(report.findings[0], severity="warning")
-    change = structs.replace(report.change, cycle="unknown", outcome="unknown")
+    change = structs.replace(report.change, cycle=cycle, outcome="unknown")
     text = shown(open_site(empty=True), structs.replace(report, findings=(likely,), change=change)).text
     assert "Outcomemay fail" in text and "CycleMaybe" in text

@@ -1,12 +1,12 @@
 """Links between workspaces, and the SSM parameters that workspaces manage. Both hold names only."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, Index, Integer, delete, func, select
+from sqlalchemy import Connection, Index, Integer, case, delete, func, select
 
 from tfknot.report.links import LinkKind, LinkStatus, WorkspaceLink
 from tfknot_workers.db.schema import optional
@@ -125,10 +125,11 @@ def in_cycles(connection: Connection) -> list[StoredLink]:
 
 
 def at_end(
-    connection: Connection, end: End, workspace_id: str, first: Collection[LinkStatus], limit: int | None
+    connection: Connection, end: End, workspace_id: str, first: Sequence[LinkStatus], limit: int | None
 ) -> list[StoredLink]:
-    """The links that have this workspace at that end. Those with a status in `first` come first."""
-    query = _links.select(_L[end] == workspace_id).order_by(_L.status.not_in(first), *_ORDER)
+    """The links that have this workspace at that end. Those with a status in `first` come first, in that order."""
+    rank = case({status: n for n, status in enumerate(first)}, value=_L.status, else_=len(first))
+    query = _links.select(_L[end] == workspace_id).order_by(rank, *_ORDER)
     return _links.fetch(connection, query.limit(limit))
 
 
