@@ -1,6 +1,7 @@
 """Statements that many tables need, the same on SQLite and PostgreSQL."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import sqlalchemy as sa
@@ -15,9 +16,14 @@ Query: TypeAlias = Select[*tuple[Any, ...]]
 Condition: TypeAlias = ColumnElement[bool]
 
 
+@cache
+def _stored_fields(record: type[Struct], table: Table) -> tuple[str, ...]:
+    return tuple(name for name in record.__struct_fields__ if name in table.c)
+
+
 def select_fields(record: type[Struct], table: Table) -> Query:
     """The columns that the record has fields for."""
-    return select(*(table.c[name] for name in record.__struct_fields__ if name in table.c))
+    return select(*(table.c[name] for name in _stored_fields(record, table)))
 
 
 def as_records(connection: Connection, record: type[AnyRow], query: Query) -> list[AnyRow]:
@@ -40,7 +46,7 @@ def load_among(
 
 def column_values(record: Struct, table: Table) -> dict[str, Any]:
     """The record's fields that the table has columns for."""
-    return {name: getattr(record, name) for name in record.__struct_fields__ if name in table.c}
+    return {name: getattr(record, name) for name in _stored_fields(type(record), table)}
 
 
 def insert_or(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
