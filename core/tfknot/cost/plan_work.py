@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from itertools import takewhile
 
 from tfknot.addrs import Resource, kind_of, module_of, module_path, parse_provider, root_unit
 from tfknot.cost.change import VALUE_KINDS
@@ -64,14 +63,15 @@ class PlanWork:
         for block in self.blocks:
             if block not in counts.examples:
                 in_modules[graph.paths[block], graph.providers[block]].append(block)
-        size = counts.instances.__getitem__
+        large = {block for block, size in counts.instances.items() if size >= LARGE_BLOCK}
         owned: dict[tuple[str, str], list[Resource]] = defaultdict(list)
         for (module, provider), blocks in in_modules.items():
-            blocks.sort(key=size, reverse=True)
-            large = list(takewhile(lambda block: size(block) >= LARGE_BLOCK, blocks))
-            owned.update(((block, provider), [block]) for block in large)
-            if small := blocks[len(large) :]:
-                owned[module_path(module) or small[0], provider] += small
+            if not (module and large.isdisjoint(blocks)):
+                blocks.sort(key=counts.instances.__getitem__, reverse=True)
+                owned.update(((block, provider), [block]) for block in blocks if block in large)
+                blocks[:] = [block for block in blocks if block not in large]
+            if blocks:
+                owned[module_path(module) or blocks[0], provider] += blocks
         return owned
 
     def _add_start(self, providers: Iterable[str]) -> None:

@@ -75,9 +75,8 @@ class Sizes:
         finalists = by_cost + by_checks if engine.behaviour.cross_provider_check == "walk" else by_cost[:1]
         largest, _ = max(self._census.sizes.items(), key=itemgetter(1))
         # The rough loads leave out a block with no edges.
-        if not finalists or (
-            largest not in stored.named and stored.objects.keys().isdisjoint(stored.dependencies[largest])
-        ):
+        has_edges = largest in stored.named or not stored.objects.keys().isdisjoint(stored.dependencies[largest])
+        if not (finalists and has_edges):
             finalists.append(largest)
         results = []
         for block in dict.fromkeys(finalists):
@@ -98,13 +97,12 @@ class Sizes:
         """An edge is part of a root's replacement exactly when its dependency is."""
         sums: dict[_Roots, list[int]] = defaultdict(lambda: [0, 0, 0])
         roots: dict[Resource, _Roots] = {}
-        stored = self._stored
+        stored, is_named = self._stored, self._stored.named.__contains__
 
         def add(stage: Stage, members: _Roots) -> None:
             sums[members][2] += stage.instances
-            for block in stage.blocks:
-                if block in stored.named:
-                    roots[block] = members
+            for block in filter(is_named, stage.blocks):
+                roots[block] = members
 
         for stage in stored.order:
             if found := set(filter(None, map(roots.get, stage.dependencies))):
@@ -112,7 +110,7 @@ class Sizes:
             elif stage.blocks[0] in stored.cycle_number:
                 add(stage, frozenset([min(stage.blocks)]))
             else:
-                for block in filter(stored.named.__contains__, stage.blocks):
+                for block in filter(is_named, stage.blocks):
                     add(stored.stage_of([block]), frozenset([block]))
         for row in self._census.own_rows:
             counts = sums[roots[row.dependency]]

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -142,10 +142,10 @@ class WorkspaceGraph:
         return [block for block in self.graph.blocks if self.graph.declarations[block].check]
 
     @cached_property
-    def undeclared(self) -> dict[Resource, None]:
+    def undeclared(self) -> Mapping[Resource, object]:
         """Stored blocks for which the configuration cannot speak."""
         if not self.has_configuration:
-            return dict.fromkeys(self.stored.objects)
+            return self.stored.objects
         return dict.fromkeys(
             block for block in self.stored.objects if not self.knows(block) and block not in self.orphans
         )
