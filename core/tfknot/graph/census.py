@@ -69,7 +69,8 @@ class Census(Generic[G]):
         """Rows name their module only `by_module`. Otherwise there are far fewer of them."""
         self.groups = groups
         self.cohorts = cohorts_of(groups)
-        self.in_repeated_modules = [group for item in self.cohorts if has_keys(item.module) for group in item.groups]
+        keyed = set(filter(has_keys, {cohort.module for cohort in self.cohorts}))
+        self.in_repeated_modules = [group for group in groups if group.module in keyed] if keyed else []
         self._by_module = by_module
         self._in_module: dict[tuple[Resource, str, str], int] = defaultdict(int)
         self._repeated: dict[str, set[Resource]] = defaultdict(set)
