@@ -2,8 +2,7 @@
 
 import posixpath
 import time
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Callable
 from typing import Annotated
 
 import anyio
@@ -73,11 +72,10 @@ async def analyse_upload(
     checked against the workspace's state.
     """
     what_if = WhatIf(replace=tuple(replace), remove=tuple(remove), update=tuple(update), destroy=destroy, engine=engine)
-    async with _upload(request) as body:
-        analysis_id = await run_in_threadpool(analyses.of_upload, context, body, workspace, what_if, proposal, commit)
-    # Its turn is over, so it must not stay in memory while the caller waits.
-    del body
-    return await _answer(context, request, analysis_id, wait)
+    started = await _upload(
+        request, lambda body: analyses.of_upload(context, body, workspace, what_if, proposal, commit)
+    )
+    return await _answer(context, request, started, wait)
 
 
 @router.post("/predictions", **described(_STARTED, body=bytes))
@@ -90,10 +88,8 @@ async def propose_prediction(
     wait: WaitQuery = 0,
 ) -> Response:
     """Take the body, which `tfknot preview --send` writes, as a proposed plan. Its id is that of the analysis."""
-    async with _upload(request) as body:
-        analysis_id = await run_in_threadpool(analyses.of_prediction, context, body, workspace, proposal, commit)
-    del body
-    return await _answer(context, request, analysis_id, wait)
+    started = await _upload(request, lambda body: analyses.of_prediction(context, body, workspace, proposal, commit))
+    return await _answer(context, request, started, wait)
 
 
 @router.post("/explanations", **described({200: Analysis}, body=bytes))
@@ -105,9 +101,8 @@ async def explain(
     engine: EngineQuery = None,
 ) -> Response:
     """Explain the `Error: Cycle` in the body, a failed run's log. The log is not kept."""
-    async with _upload(request) as body:
-        analysis_id = await run_in_threadpool(analyses.of_log, context, body, workspace, analysis, engine=engine)
-    return await _answer(context, request, analysis_id, _LONGEST_WAIT)
+    started = await _upload(request, lambda body: analyses.of_log(context, body, workspace, analysis, engine=engine))
+    return await _answer(context, request, started, _LONGEST_WAIT)
 
 
 @router.get("/analyses/{analysis_id}", **described({200: Analysis}))
@@ -128,7 +123,8 @@ def get_report(
     return Response(text, media_type=FORMATS[format].media_type, headers={"X-Content-Type-Options": "nosniff"})
 
 
-def _upload(request: Request) -> AbstractAsyncContextManager[bytes]:
+async def _upload(request: Request, start: Callable[[bytes], str]) -> str:
+    """Returns the id of the analysis that `start` makes of the body, which is gone before the caller waits."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "send the file itself as the body, as with `curl --data-binary @FILE`")
 
@@ -136,7 +132,8 @@ def _upload(request: Request) -> AbstractAsyncContextManager[bytes]:
         # request.body() would keep the bytes for as long as the caller waits.
         return b"".join([chunk async for chunk in chunks])
 
-    return uploads.held(request, receive)
+    async with uploads.held(request, receive) as body:
+        return await run_in_threadpool(start, body)
 
 
 async def _answer(context: Context, request: Request, analysis_id: str, wait: float) -> Response:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from tfknot.report import Measure
 from tfknot.report.history import Budgets, Forecast, comparable
@@ -13,21 +12,13 @@ from tfknot_workers.context import Context
 from tfknot_workers.db import views
 
 
-class Pressure(NamedTuple):
-    """The measures of a workspace that come nearest to their budgets."""
-
-    fullest: Forecast | None
-    """The measure that uses most of its budget."""
-    soonest: Forecast | None
-    """The one that is over its budget, or else passes it first. It can be another."""
-
-
-def pressure(forecasts: Sequence[Forecast]) -> Pressure:
+def pressure(forecasts: Sequence[Forecast]) -> tuple[Forecast | None, Forecast | None]:
+    """The measure that uses most of its budget, and the one that is over its budget or else passes it first."""
     fullest = max(forecasts, key=lambda each: each.current / each.budget, default=None)
     if fullest and fullest.over:
-        return Pressure(fullest, fullest)
+        return fullest, fullest
     dates = {each.passes_at: each for each in forecasts if each.passes_at}
-    return Pressure(fullest, dates[min(dates)] if dates else None)
+    return fullest, dates[min(dates)] if dates else None
 
 
 def most_pressing(workspace: views.WorkspaceDetail) -> Measure:
@@ -58,10 +49,8 @@ def jumps(
 ) -> list[views.Snapshot]:
     """The snapshots that the applies left which made the measure jump, the latest first."""
     with context.database.read() as connection:
-        rows = [
-            each for each in db.snapshots.of_workspace(connection, workspace.id) if each.lineage == workspace.lineage
-        ]
-    points = sorted(map(db.snapshots.as_point, rows), key=lambda point: point.at)
+        rows = sorted(db.snapshots.of_workspace(connection, workspace.id), key=lambda row: row.taken_at)
+    points = [db.snapshots.as_point(row) for row in rows if row.lineage == workspace.lineage]
     limits = context.settings.policy(workspace.source, workspace.key).budgets
     found = {(point.at, point.serial) for point in past_jumps(points, Budgets(**vars(limits)), measure)}
     return [each for each in reversed(history) if (each.taken_at, each.serial) in found]

@@ -39,12 +39,6 @@ _HEADERS = {
 
 
 @jinja2.pass_context
-def _url(context: jinja2.runtime.Context, /, *segments: str, **query: object) -> str:
-    view: View = context["view"]
-    return view.url(*segments, **query)
-
-
-@jinja2.pass_context
 def _placed(context: jinja2.runtime.Context, text: str, root_folder: str | None = None) -> str:
     """A page about one workspace has its `root_folder`. A page about several gives each one's."""
     return wording.from_repository_top(text, root_folder or context.get("root_folder") or ".")
@@ -64,7 +58,6 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals.update(
-    url=_url,
     random_id=secrets.token_hex,
     style=Markup(_STYLE),
     RULES=RULES_BY_ID,
@@ -112,7 +105,7 @@ class View:
         """A page that is given a `workspace` names files from the top of that workspace's repository."""
         if workspace := values.get("workspace"):
             values["root_folder"] = overview.root_folders(self.database, [workspace.id]).get(workspace.id)
-        text = _TEMPLATES.get_template(template).render(view=self, now=self.now, **values)
+        text = _TEMPLATES.get_template(template).render(view=self, url=self.url, now=self.now, **values)
         return HTMLResponse(without_steering(text).encode(errors="replace"), status, _HEADERS)
 
     def redirect(self, url: str) -> Response:

@@ -49,8 +49,8 @@ def create(view: Page, form: PlainForm) -> Response:
         new = _new_silence(form, form.text("reason"), _days(form))
         silence = silences.create(view.context, new, form.text("once"))
         return view.redirect(f"{view.url('silences')}#{silence.id}")
-    if form.text("workspace_id") and form.text("finding_id"):
-        return finding_page(view, form.text("workspace_id"), form.text("finding_id"), form)
+    if (workspace_id := form.text("workspace_id")) and (finding_id := form.text("finding_id")):
+        return finding_page(view, workspace_id, finding_id, form)
     return _listing(view, form)
 
 

@@ -60,9 +60,8 @@ def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[LinkEdge]) -> Fleet
     columns, later = numbered[:_MOST_COLUMNS], numbered[_MOST_COLUMNS:]
     columns[-1][1].extend(workspace for _, stage in later for workspace in stage)
     shown = {workspace.id for _, stage in columns for workspace in stage}
-    faults = {
-        edge.consumer_id: str(edge.status) for edge in sorted(edges, key=_rank, reverse=True) if edge.status in FAULTS
-    }
+    worst_last = sorted(edges, key=_rank, reverse=True)
+    faults = {edge.consumer_id: str(edge.status) for edge in worst_last if edge.status in FAULTS}
     inside = [edge for edge in edges if {edge.consumer_id, edge.producer_id} <= shown and edge.status != "gone"]
     readers = Counter(edge.producer_id or "" for edge in inside)
     box_of: dict[str, Box] = {}
@@ -78,9 +77,8 @@ def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[LinkEdge]) -> Fleet
         # Beside its producers, a box's lines cross fewer others.
         for row, box in enumerate(sorted(_boxes(stage, number, faults, readers, times), key=height_of_producers)):
             box.x, box.y = 1 + position * _COLUMN, _TOP + row * _ROW
-            box.fault = min(
-                (faults[each.id] for each in box.members if each.id in faults), key=FAULTS.index, default=""
-            )
+            own_faults = (faults[each.id] for each in box.members if each.id in faults)
+            box.fault = min(own_faults, key=FAULTS.index, default="")
             box_of |= {member.id: box for member in box.members}
     boxes, lines = list(dict.fromkeys(box_of.values())), _lines(inside, box_of)
     headings = [(1 + position * _COLUMN, f"Stage {number}") for position, (number, _) in enumerate(columns)]
