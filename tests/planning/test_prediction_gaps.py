@@ -230,6 +230,7 @@ def reading(kind, arguments):
         ("external", {"program": ["sh", "bin/run.sh"]}, "bin/lib.sh", True),
         ("external", {"program": ["sh", "bin/run.sh"]}, "src/f", True),
         ("external", {"program": ["sh", "bin/run.sh"]}, "VERSION", False),
+        ("local_command", {"command": "sh", "arguments": ["run.sh"], "working_directory": "bin"}, "bin/lib.sh", True),
         ("archive_file", {"source_dir": "bin", "excludes": ["lib.sh"]}, "bin/lib.sh", False),
         ("archive_file", {"source_dir": "bin", "excludes": ["lib"]}, "bin/lib.sh", True),
     ],

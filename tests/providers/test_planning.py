@@ -209,3 +209,9 @@ def test_a_look_up_that_gains_a_filter_most_likely_finds_the_same(gained):
     found = provider.read(kind, gained, provider.stored_value("data", kind, {"id": "a", "names": ["a"]}))
     subnet = plan("aws_subnet", {"vpc_id": "a"}, {"vpc_id": found["id"]}, {"vpc_id": "a"})
     assert (subnet.action, subnet.possible) == ("no-op", {"no-op", "replace"})
+
+
+def test_a_provider_of_another_namespace_has_a_bundled_table():
+    provider, old = Provider(Catalog("cyrilgdn/postgresql", "1.26.0"), {}), {"name": "a", "encoding": "UTF8"}
+    assert plan("postgresql_database", old, old | {"name": "b"}, old, provider).possible == {"update"}
+    assert plan("postgresql_database", old, old | {"encoding": "LATIN1"}, old, provider).possible == {"replace"}

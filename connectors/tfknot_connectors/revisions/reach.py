@@ -28,7 +28,9 @@ _FILE_CALL = re.compile(rf'\b(?:templatefile|file[a-z0-9]*)\(\s*(?!\s|"\$\{{path
 # A value that may be a path from the root module, such as `source_dir = "src"`.
 _BARE_PATH = re.compile(rf'[=:,?(\[]\s*"(?=\w[\w.-]*["/]){_FIXED_TEXT}')
 # A program, or an archive of whatever a variable names.
-_READS_ANYTHING = re.compile(r'\bdata\s+"?external\b|\bsource_(dir|file|path)\s*=\s*("\$\{)?(?!path\.)[a-z]')
+_READS_ANYTHING = re.compile(
+    r'\bdata\s+"?(external|local_command)\b|\bsource_(dir|file|path)\s*=\s*("\$\{)?(?!path\.)[a-z]'
+)
 _LOOKS_UPWARD = re.compile(r"\bdirname\s*\(\s*(?:dirname|abspath|path\.)")
 _FOUND_BY_NAME = re.compile(r"(terraform|.*\.auto)\.tfvars(\.json)?|\.terraform\.lock\.hcl|\.tfknotignore")
 _STATE_OR_PLAN = re.compile(r"\.tf(state|plan)\b")

@@ -22,6 +22,7 @@ _PATH_ARGUMENTS = {
     "external": ("program", "query", "working_dir"),
     "helm_template": ("chart",),
     "jsonnet_file": ("source",),
+    "local_command": ("command", "arguments", "working_directory"),
     "local_file": ("filename",),
     "local_sensitive_file": ("filename",),
     "kubectl_filename_list": ("pattern",),
@@ -70,7 +71,7 @@ def digests_of_inputs(kind: str, configuration: dict[str, Value], files: FileAcc
     if kind in NEED_THEIR_PATH:
         left_out = tuple(f"{name}/" for name in texts_in(configuration.get("excludes")))
         return _digests(texts, files, lambda name: not f"{name}/".startswith(left_out))
-    start = configuration.get("working_dir")
+    start = configuration.get("working_dir") or configuration.get("working_directory")
     start = start if isinstance(start, str) else ""
     # A shell command has its paths among other words.
     named = {posixpath.normpath(posixpath.join(start, word)) for text in texts for word in (text, *_words(text))}
@@ -81,7 +82,7 @@ def digests_of_inputs(kind: str, configuration: dict[str, Value], files: FileAcc
     found = _digests(others, files, _may_be_input)
     if any(found.get(posixpath.normpath(text)) for text in texts_in(configuration.get("query"))):
         return found
-    scripts = [path for path, digest in found.items() if digest and kind == "external"]
+    scripts = [path for path, digest in found.items() if digest and kind in ("external", "local_command")]
     opened = {path for script in scripts for path in _named_in(script, start, files)}
     return found | _digests(roots | opened, files, _may_be_input)
 
