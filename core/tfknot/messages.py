@@ -480,7 +480,7 @@ MESSAGES: dict[str, Message] = {
     "what-if-without-plan": _note(
         "The what-if starts from the plan's state and configuration, without the plan's own changes."
     ),
-    # What a simulated change takes for granted. A report has these under `assumes`.
+    # What a simulated change or a finding takes for granted. A report has these under `assumes`.
     "dependents-replaced": _note("Dependents are replaced too."),
     "dependents-replaced-if-needed": _note(
         "Dependents are replaced too, unless their provider is known to update them in place."
@@ -496,6 +496,22 @@ MESSAGES: dict[str, Message] = {
     "uses-rewritten": _note("Whatever uses {addresses} is given another value."),
     "others-unchanged": _note("Resources that stay in the configuration do not change."),
     "action-assumed": _note("The planned action is {action} for {addresses}."),
+    "unknown-arguments-unchanged": _note("Arguments whose new values are not known yet stay the same."),
+    "removed-by-upgrade": _note("A later version of {call} removes {address}. No input variable of this version can."),
+    "removed-by-input": _note("You remove {address} by changing an input variable of {call}."),
+    "module-assumed-own": _note("You can edit the code of {address}. A state does not show where a module comes from."),
+    "opentofu-assumed": _note(
+        "You use OpenTofu. Terraform accepts this, so if you use Terraform, select it with --engine or the Engine "
+        "field."
+    ),
+    "output-use-unknown": _note(
+        "A state holds a copy of every output, used or not. Only the reading workspace's configuration shows which "
+        "ones it uses."
+    ),
+    "output-assumed-used": _note(
+        "This workspace uses the output. Its state cannot confirm that, since it holds a copy of every output, used or "
+        "not."
+    ),
     # What the estimate of a plan's time leaves out. A report has these under `plan_time.notes`.
     "time-from-state": _note(
         "From the state alone, so it may take far longer: the cost of references, variables and for_each shows only in "

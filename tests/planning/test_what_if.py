@@ -9,6 +9,7 @@ from tests.support.diagnostics import codes
 from tfknot.addrs import parse_address
 from tfknot.graph.changes.staging import split
 from tfknot.graph.changes.whatif import simulate, what_if_of
+from tfknot.model import Diagnostic
 from tfknot.planning.inputs import open_inputs
 from tfknot.planning.scenario import Scenario
 
@@ -27,7 +28,7 @@ def counts(result):
 def test_a_replacement_takes_its_dependents_along_and_says_so():
     report = tfknot.analyze(roles_and_associations(10), replace=["null_resource.role"])
     assert counts(report.change) == counts(report.worst_case) == (20, 300, 200)
-    assert report.change.assumes == "Dependents are replaced too."
+    assert report.change.assumes == Diagnostic.of("dependents-replaced").message()
 
 
 def test_a_full_destroy_wires_the_states_edges_and_checks_none():
@@ -106,7 +107,7 @@ def test_a_risk_is_reported_once_for_its_root_cause_whatever_the_counts():
     (small,), (large,) = risks(2), risks(8)
     assert (small.id, small.severity) == (large.id, "info")
     assert [step.action for step in large.scenario] == ["remove", "replace"]
-    assert "The state does not show" in large.assumes
+    assert Diagnostic.of("setting-inherited").message() in large.assumes
     assert large.summary.endswith(f"unless {large.scenario[1].address} sets create_before_destroy itself.")
 
 

@@ -154,7 +154,7 @@ def test_a_type_with_no_table_is_in_doubt(edit, action):
     assert plan("cloud_disk", stored, base, provider=provider).possible == {"no-op"}
     found = plan("cloud_disk", stored, base | edit, base, provider)
     assert (found.action, found.possible) == (action, {"update", "replace"})
-    assert found.causes == {UnseenCause("attribute", f"cloud_disk.{next(iter(edit))}")}
+    assert found.causes == {UnseenCause.of_attribute("cloud_disk", next(iter(edit)))}
     assert isinstance(found.value, OpenObject)
     assert isinstance(found.value["id"], Unseen)
 

@@ -33,6 +33,7 @@ from tfknot.addrs.modules import (
 )
 from tfknot.addrs.names import AddressKind, Resource, is_managed, kind_of, label_of, resource_type, words_of
 from tfknot.addrs.providers import (
+    BUILT_IN_SOURCES,
     LocalProvider,
     ProviderAddress,
     are_aliases,

@@ -5,16 +5,18 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 from tfknot.addrs.keys import KEY
-from tfknot.addrs.modules import MODULES, NAME, join, module_path
+from tfknot.addrs.modules import MODULES, NAME, ModulePath, join, module_path
 from tfknot.errors import InputError
 
+BUILT_IN_SOURCES = ("terraform.io/builtin/terraform", "builtin/terraform")
+"""The provider that is part of the engine, in full and without its host."""
 _PROVIDER = re.compile(rf'({MODULES})provider(?:\["([^"\s]+)"\]|\.({NAME}))(?:\.({NAME}))?(?:{KEY})?', re.DOTALL)
 
 
 class ProviderAddress(NamedTuple):
     """A provider configuration as a state names it: by its module, its provider's source and its alias."""
 
-    module: str
+    module: ModulePath
     source: str
     """`host/namespace/type`, or the bare type in files from before 0.13."""
     alias: str

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tfknot.addrs import (
     LocalProvider,
+    ModulePath,
     ProviderAddress,
     enclosing_modules,
     is_provider,
@@ -103,7 +104,7 @@ def _by_provider_type(name: str, module: Module) -> str:
     """A provider block goes by a local name, and findings by the provider's type."""
     local = LocalProvider.parse(name)
     source = module.provider_sources.get(local.name) if kind_of(name) == "provider" else None
-    return join("provider", ProviderAddress("", source, "").type, local.alias) if source else name
+    return join("provider", ProviderAddress(ModulePath(""), source, "").type, local.alias) if source else name
 
 
 def _covering(findings: Iterable[Finding], ignores: Iterable[Ignore]) -> Iterator[tuple[Finding, list[Ignore]]]:

@@ -39,7 +39,7 @@ def place(node: LoggedNode) -> PlacedNode:
     if node.mark == "execute checks":
         return PlacedNode(node, "checks", ModulePath(""))
     if is_provider(node.address):
-        return PlacedNode(node, "provider", ModulePath(parse_provider(node.address).module))
+        return PlacedNode(node, "provider", parse_provider(node.address).module)
     address = without_keys(node.address)
     module, kind = module_of(address), kind_of(address)
     if kind == "module":

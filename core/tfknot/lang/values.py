@@ -29,9 +29,19 @@ class UnseenCause(NamedTuple):
 
     kind: Literal["variable", "function", "file", "module", "read", "attribute", "expression", "error", "terragrunt"]
     name: str
+    likely: Literal["", "unchanged", "changed"] = ""
+    """Set where the cause itself suggests whether the value differs from the stored one."""
+    is_echo: bool = False
+    """It mostly follows from another doubt, so it is named only where there is no other."""
+    attribute: tuple[str, ...] = ()
+    """The type and the path of an attribute that a table of its provider could settle."""
+
+    @classmethod
+    def of_attribute(cls, *attribute: str) -> Self:
+        return cls("attribute", ".".join(attribute), attribute=attribute)
 
 
-PLAN_TIME = UnseenCause("attribute", "the time of the plan")
+PLAN_TIME = UnseenCause("attribute", "the time of the plan", "changed")
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from tfknot.addrs import parse_provider
+from tfknot.addrs import BUILT_IN_SOURCES, parse_provider
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.model import Artifact, Configuration
 from tfknot.readers.lock_file import short_source
@@ -35,7 +35,7 @@ def provider_versions(config: OpenedInput) -> dict[str, str]:
     """The locked version of each provider that a configuration needs. It is empty where the lock file has none."""
     assert config.loaded
     sources = _provider_sources(ConfigurationGraph(config.loaded.configuration, config.artifact.engine, {}))
-    entries = {source: config.loaded.locks.get(source) for source in sorted(sources) if "builtin/" not in source}
+    entries = {source: config.loaded.locks.get(source) for source in sorted(sources.difference(BUILT_IN_SOURCES))}
     return {source: entry.version if entry else "" for source, entry in entries.items()}
 
 

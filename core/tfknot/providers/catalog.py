@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cache, lru_cache
 from pathlib import Path
 
-from tfknot.addrs import join, name_in_module, words_of
+from tfknot.addrs import BUILT_IN_SOURCES, join, name_in_module, words_of
 from tfknot.providers.tables import BUNDLED, EDITS, Field, Schema, Table, tables_in
 from tfknot.readers.configuration.versions import version_numbers
 from tfknot.readers.lock_file import short_source
@@ -29,7 +29,6 @@ _BUILT_IN = {
         }
     ),
 }
-_BUILT_IN_SOURCES = ("terraform.io/builtin/terraform", "builtin/terraform")
 # Providers that plan as another one does, which serves where they have no table of their own.
 _STAND_INS = {"hashicorp/google-beta": "hashicorp/google"}
 # Their types mostly outlast a major version. Others, such as helm 3 and cloudflare 5, were written anew for one.
@@ -59,7 +58,7 @@ class Catalog:
     ) -> None:
         self.source = short_source(source)
         self.version = version
-        self.is_built_in = self.source in _BUILT_IN_SOURCES
+        self.is_built_in = self.source in BUILT_IN_SOURCES
         self._learnt = learnt
         stand_in = _STAND_INS.get(self.source, self.source)
         self.releases = self._tables_of(self.source)

@@ -122,7 +122,7 @@ class ArgumentComparison:
         elif not self._same(field, old, new, path):
             forces = self._forces(field, _edit(old, new, is_removed), old, new, path)
             likelihood = self._likelihood(field, old, new, path)
-            causes = {UnseenCause("attribute", ".".join((self.kind, *path)))} if likelihood < Likelihood.CERTAIN else ()
+            causes = {UnseenCause.of_attribute(self.kind, *path)} if likelihood < Likelihood.CERTAIN else ()
             yield Difference(path, forces, likelihood, causes=frozenset(causes))
 
     def _of_hidden(self, field: Field, old: Value, new: Value, path: Path) -> Iterator[Difference]:

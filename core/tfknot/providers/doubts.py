@@ -3,12 +3,7 @@
 import enum
 from dataclasses import replace
 
-from tfknot.lang.values import PLAN_TIME, Unseen, UnseenCause, Value, causes_of, derived
-
-NARROWED = " with its new filter"
-"""Ends the name of a look-up that has only gained a filter, which mostly finds what it found before."""
-_KEPT = "whether the change keeps the attributes of "
-_RENEWED = "whether the change renews the attributes of "
+from tfknot.lang.values import Unseen, UnseenCause, Value, causes_of, derived
 
 
 class Likelihood(enum.IntEnum):
@@ -21,15 +16,16 @@ class Likelihood(enum.IntEnum):
 
 def either(kind: str, identity: Value, likely_kept: bool, may_be_unknown: bool) -> Unseen:
     """An attribute that keeps its stored value or does not, depending on an action that is in doubt."""
-    cause = UnseenCause("attribute", (_KEPT if likely_kept else _RENEWED) + kind)
+    name = f"whether the change {'keeps' if likely_kept else 'renews'} the attributes of {kind}"
+    cause = UnseenCause("attribute", name, "unchanged" if likely_kept else "changed", is_echo=True)
     return replace(derived("either", kind, identity), causes=frozenset({cause}), may_be_unknown=may_be_unknown)
 
 
 def likelihood_of_change(value: Value, differs_from_base: bool) -> Likelihood:
     """For an argument that tfknot cannot see. With no base to say otherwise, most arguments stay as they are."""
-    names = [cause.name for cause in causes_of(value)]
-    if PLAN_TIME.name in names or any(name.startswith(_RENEWED) for name in names):
+    signs = {cause.likely for cause in causes_of(value)}
+    if "changed" in signs:
         return Likelihood.LIKELY
-    if names and all(name.startswith(_KEPT) or name.endswith(NARROWED) for name in names):
+    if signs == {"unchanged"}:
         return Likelihood.UNLIKELY
     return Likelihood.LIKELY if differs_from_base else Likelihood.UNLIKELY

@@ -62,7 +62,7 @@ def created(kind: str, schema: Schema | None, arguments: Object) -> Object:
     value = filled(schema.fields, arguments, None)
     for name, field in schema.fields.items():
         if field.derived and arguments.get(name) is None:
-            value[name] = unseen(UnseenCause("attribute", f"{kind}.{name}"), arguments)
+            value[name] = unseen(UnseenCause.of_attribute(kind, name), arguments)
     return _with_output(kind, value | computed.known_at_creation(kind, arguments))
 
 
@@ -74,7 +74,7 @@ def updated(kind: str, schema: Schema | None, prior: Object, arguments: Object, 
         if name in fields:
             value[name] = _planned(fields[name], new, prior.get(name))
         else:
-            value[name] = opened({name: new}, unseen(UnseenCause("attribute", f"{kind}.{name}"), new))[name]
+            value[name] = opened({name: new}, unseen(UnseenCause.of_attribute(kind, name), new))[name]
     if schema:
         # SDKv2 merges the default tags in after its own rules have run. The framework does so before.
         edited = {"tags" if name == "tags_all" and not schema.legacy else name for name in changed} & fields.keys()

@@ -62,7 +62,7 @@ def summed_up(
     causes: set[UnseenCause] = set()
     if len(values) > 1:
         causes.update(*(difference.causes for difference in differences))
-        causes |= {UnseenCause("attribute", f"{kind}.{found.path[0]}") for found in differences if found.forces is None}
+        causes |= {UnseenCause.of_attribute(kind, found.path[0]) for found in differences if found.forces is None}
     names = dict.fromkeys(difference.path[0] for difference in forcing or likely or differences)
     if "tags" in names:
         names.pop("tags_all", None)

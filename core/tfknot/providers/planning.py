@@ -18,7 +18,7 @@ from tfknot.providers.tables import Field, Schema
 __all__ = ["Applied", "Provider", "ResourcePlan"]
 
 _UNCHANGED: frozenset[Action] = frozenset({"no-op"})
-_UNAPPLIED_BASE = UnseenCause("attribute", "whether the base was applied (the state differs from it)")
+_UNAPPLIED_BASE = UnseenCause("attribute", "whether the base was applied (the state differs from it)", is_echo=True)
 
 
 class Applied(NamedTuple):
@@ -52,10 +52,10 @@ class Provider:
         # After an upgrade, only a refresh tells what the attributes hold that the provider has gained.
         for name, field in schema.fields.items() if schema and self.catalog.exact else ():
             if name not in attributes and not field.settable:
-                value[name] = unseen(UnseenCause("attribute", f"{kind}.{name}"), str(attributes.get("id")))
+                value[name] = unseen(UnseenCause.of_attribute(kind, name), str(attributes.get("id")))
         if "region" in value and "region" not in attributes:
             # aws 6 gives each object a region, which a refresh fills in for those that aws 5 stored.
-            value["region"] = self._inheritance.setting("region") or unseen(UnseenCause("attribute", f"{kind}.region"))
+            value["region"] = self._inheritance.setting("region") or unseen(UnseenCause.of_attribute(kind, "region"))
         return value | data_store.decoded(attributes) if kind == "terraform_data" else value
 
     def plan(

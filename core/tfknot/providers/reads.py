@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from tfknot.lang.values import Unknown, Unseen, UnseenCause, Value, derived, is_known, unseen
 from tfknot.providers.arguments import Object, items_of
 from tfknot.providers.differences import ArgumentComparison
-from tfknot.providers.doubts import NARROWED
 from tfknot.providers.inheritance import ProviderDefaults
 from tfknot.providers.local_reads import LOCAL_READS, with_other_defaults
 from tfknot.providers.objects import filled, opened
@@ -34,7 +33,9 @@ class DataSourceRequest:
             return stored | (found or {})
         inputs = (self.arguments, self.provider.setting("region"))
         is_hidden_by_arguments = work_out and not is_known(self.arguments)
-        cause = UnseenCause("read", self.kind + (NARROWED if stored and self._only_gains_filters(stored) else detail))
+        cause = UnseenCause("read", self.kind + detail)
+        if stored and self._only_gains_filters(stored):
+            cause = UnseenCause("read", f"{self.kind} with its new filter", "unchanged")
         hidden = derived(self.kind, *inputs) if is_hidden_by_arguments else unseen(cause, *inputs)
         if self.schema is None:
             return opened(self.arguments, hidden)

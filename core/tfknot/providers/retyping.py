@@ -32,7 +32,7 @@ def _of_null_entries(kind: str, name: str, old: Value, new: Value, base: Object 
         yield Difference((name,), forces=True)
     # Their older versions stored no nulls and no empty map, so the state alone does not prove any other such edit.
     elif base is None:
-        cause = UnseenCause("attribute", f"whether {kind}.{name} was already written this way")
+        cause = UnseenCause("attribute", f"whether {kind}.{name} was already written this way", is_echo=True)
         yield Difference((name,), forces, Likelihood.UNLIKELY, causes=frozenset({cause}))
     elif not identical(base.get(name), new):
         yield Difference((name,), forces)

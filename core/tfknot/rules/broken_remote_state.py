@@ -6,17 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from tfknot.addrs import split_module, without_keys
 from tfknot.fixes.verifier import advice
 from tfknot.graph.grouping import unique
-from tfknot.model import Configuration, OutputNeed
+from tfknot.model import Configuration, Diagnostic, OutputNeed
 from tfknot.report import Finding, Location, finding_id
 from tfknot.report.links import OutputRemovals, WorkspaceLink
 from tfknot.rules.links import addresses, by_producer, named
 from tfknot.rules.rule import FleetSubject, Rule
 from tfknot.wording import listed, verb
 
-_NOT_KNOWN = (
-    "A state holds a copy of every output, used or not. Only the reading workspace's configuration shows which ones "
-    "it uses."
-)
+_NOT_KNOWN = Diagnostic.of("output-use-unknown").message()
 _Loss = tuple[WorkspaceLink, str, OutputNeed]
 
 

@@ -12,7 +12,7 @@ from tfknot.addrs import Address, join, resource_type
 from tfknot.fixes.moved_blocks import add_moved, blocks_for, with_implied_moves
 from tfknot.fixes.verifier import Verifier, advice
 from tfknot.graph.grouping import unique
-from tfknot.model import State
+from tfknot.model import Diagnostic, State
 from tfknot.planning.edits.relocating import AddMoves, MovedBlock
 from tfknot.planning.renamed import Renamed, renamed_in, replaced_for_renames
 from tfknot.providers.stateful import data_held_by
@@ -111,7 +111,7 @@ def _finding(
         why=why + lost,
         addresses=unique(filter(None, names)),
         pattern=pattern,
-        assumes=None if is_certain else "Arguments whose new values are not known yet stay the same.",
+        assumes=None if is_certain else Diagnostic.of("unknown-arguments-unchanged").message(),
     )
 
 

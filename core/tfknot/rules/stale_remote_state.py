@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 
 from tfknot.fixes.verifier import advice
-from tfknot.model import Configuration
+from tfknot.model import Configuration, Diagnostic
 from tfknot.report import Finding, finding_id
 from tfknot.report.links import WorkspaceLink
 from tfknot.rules.links import addresses, by_producer, named
 from tfknot.rules.rule import FleetSubject, Rule
 from tfknot.wording import listed
 
-_IS_USED = (
-    "This workspace uses the output. Its state cannot confirm that, since it holds a copy of every output, used or not."
-)
+_IS_USED = Diagnostic.of("output-assumed-used").message()
 
 
 def find(subject: FleetSubject) -> Iterator[Finding]:

@@ -2,7 +2,15 @@
 
 from collections.abc import Iterable
 
-from tfknot.addrs import LocalProvider, ProviderAddress, parent_module, parse_provider, split_module
+from tfknot.addrs import (
+    BUILT_IN_SOURCES,
+    LocalProvider,
+    ModulePath,
+    ProviderAddress,
+    parent_module,
+    parse_provider,
+    split_module,
+)
 from tfknot.engine import Engine
 from tfknot.model import Configuration, Declaration, Module
 
@@ -47,11 +55,11 @@ class ProviderResolver:
     def _address(self, path: str, local_name: str) -> ProviderAddress:
         name, alias = LocalProvider.parse(local_name)
         if not self._behaviour.providers_have_sources:
-            return ProviderAddress(path, name, alias)
-        default = "terraform.io/builtin/terraform" if name == "terraform" else name
+            return ProviderAddress(ModulePath(path), name, alias)
+        default = BUILT_IN_SOURCES[0] if name == "terraform" else name
         parts = self._modules.get(path, Module()).provider_sources.get(name, default).split("/")
         source = "/".join([*(self._behaviour.registry, "hashicorp")[: max(3 - len(parts), 0)], *parts])
-        return ProviderAddress(path, source, alias)
+        return ProviderAddress(ModulePath(path), source, alias)
 
     def _spell(self, address: ProviderAddress) -> str:
         known = self._spellings.get(_identity(address)) or self._spellings.get(address._replace(source=address.type))

@@ -21,7 +21,7 @@ _CODES = {
 
 def doubt_from(causes: Iterable[UnseenCause]) -> str:
     """A doubt about an attribute is often only the echo of another, so it is named last and alone."""
-    ranked = sorted(causes, key=lambda cause: (cause.name.startswith("whether"), cause))
+    ranked = sorted(causes, key=lambda cause: (cause.is_echo, cause))
     reasons = [DOUBTS[cause.kind].format(name=cause.name) for cause in ranked if cause.kind != "attribute"]
     reasons = reasons or [DOUBTS[cause.kind].format(name=cause.name) for cause in ranked[:1]]
     return listed(reasons, 2) or DOUBTS["provider"]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from tfknot.addrs import join, parse_provider, words_of
+from tfknot.addrs import join, parse_provider
 from tfknot.lang.bodies import evaluate_body
 from tfknot.lang.values import UnseenCause, Value, unseen
 from tfknot.model import Diagnostic
@@ -56,9 +56,8 @@ class Providers:
         """For each provider whose table would settle a doubt: it has none, or one that lacks the type or argument."""
         unmeasured: dict[str, set[str]] = defaultdict(set)
         for cause in outcomes.doubt_causes:
-            if cause.kind == "attribute":
-                kind, *path = words_of(cause.name)
-                unmeasured[kind].update(path[:1])
+            if cause.attribute:
+                unmeasured[cause.attribute[0]].update(cause.attribute[1:2])
         kinds: dict[str, set[str]] = defaultdict(set)
         for block, spelling in {(each.block, each.provider) for each in outcomes.changes if each.alternatives}:
             if (kind := schema_name(block)) in unmeasured:

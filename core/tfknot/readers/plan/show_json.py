@@ -11,6 +11,7 @@ from tfknot.addrs import (
     Key,
     LocalProvider,
     ModuleInstance,
+    ModulePath,
     ProviderAddress,
     Resource,
     module_path,
@@ -58,7 +59,7 @@ class _Resource(Struct, kw_only=True):
     def default_provider(self) -> str:
         name = self.provider_name or self.type.partition("_")[0]
         source, alias = (name, "") if "/" in name else LocalProvider.parse(name)
-        return str(parse_provider(str(ProviderAddress("", source, alias))))
+        return str(parse_provider(str(ProviderAddress(ModulePath(""), source, alias))))
 
 
 class _StateResource(_Resource):

@@ -5,7 +5,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from tfknot.addrs import LocalProvider, ProviderAddress, Resource, join, parent_module, parse_module, parse_provider
+from tfknot.addrs import (
+    LocalProvider,
+    ModulePath,
+    ProviderAddress,
+    Resource,
+    join,
+    parent_module,
+    parse_module,
+    parse_provider,
+)
 from tfknot.hcl.references import reference_from_text
 from tfknot.model import Configuration, Declaration, Module, Reference, Via
 from tfknot.readers.module_sources import cleaned_source
@@ -109,7 +118,7 @@ def _resolve_providers(
         known = default_providers.get(block)
         source = parse_provider(known).source if known else modules[path].provider_sources.get(name, name)
         modules[path].provider_sources.setdefault(name, source)
-        providers[block] = str(parse_provider(str(ProviderAddress(path, source, alias))))
+        providers[block] = str(parse_provider(str(ProviderAddress(ModulePath(path), source, alias))))
     return providers
 
 

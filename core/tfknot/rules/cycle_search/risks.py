@@ -15,7 +15,7 @@ from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import ASSUMPTIONS, AssumedChange
 from tfknot.graph.cycle_patterns import ORDER_WARNING
 from tfknot.graph.grouping import unique
-from tfknot.model import in_words
+from tfknot.model import Diagnostic, in_words
 from tfknot.planning.cycles import ApplyCycle, find_cycle
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
@@ -117,7 +117,7 @@ class _Searcher:
         pending = [block for block in cycle_path.blocks if block in workspace.orphans]
         context = f", now that {listed(pending)} left the configuration," if pending else ""
         steps = [Step("remove", block) for block in pending] + list(result.scenario.steps)
-        assumed = (in_words(result.assumed.diagnostics) if result.assumed else None, *map(self._who_removes, what_ifs))
+        assumed = (*(result.assumed.diagnostics if result.assumed else ()), *map(self._who_removes, what_ifs))
         finding = Finding(
             id=finding_id("cycle-risk", *suspect.cause),
             rule="cycle-risk",
@@ -128,7 +128,7 @@ class _Searcher:
             pattern=cycle_path.pattern.name,
             loop=cycle_path.links,
             scenario=tuple(steps),
-            assumes=" ".join(filter(None, assumed)) or None,
+            assumes=in_words(filter(None, assumed)),
         )
 
         def fixes(verifier: Verifier) -> list[Fix]:
@@ -151,17 +151,17 @@ class _Searcher:
         is_deletion = what_if.effect == "remove" and what_if.address.key is None
         return is_deletion and not self._workspace.ownership.is_own(what_if.address.block)
 
-    def _who_removes(self, what_if: AssumedChange) -> str | None:
+    def _who_removes(self, what_if: AssumedChange) -> Diagnostic | None:
         workspace, block = self._workspace, what_if.address.block
         if what_if.effect != "remove":
             return None
         call = workspace.ownership.remote_call(block)
         if self._deleted_by_authors(what_if):
-            return f"A later version of {call} removes {block}. No input variable of this version can."
+            return Diagnostic.of("removed-by-upgrade", block, call=call)
         if call:
-            return f"You remove {what_if.address} by changing an input variable of {call}."
+            return Diagnostic.of("removed-by-input", str(what_if.address), call=call)
         if not workspace.has_configuration and what_if.address.module and block != top_module(block):
-            return f"You can edit the code of {top_module(block)}. A state does not show where a module comes from."
+            return Diagnostic.of("module-assumed-own", top_module(block))
         return None
 
     def _unless(self, cycle_path: CyclePath) -> str:
