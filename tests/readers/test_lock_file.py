@@ -16,7 +16,7 @@ provider "registry.opentofu.org/hashicorp/aws" {
 
 def test_an_entry_has_its_version_constraints_and_hashes():
     source = "registry.terraform.io/hashicorp/aws"
-    assert read_lock_file(LOCKS).get(source) == LockedProvider(source, "5.100.0", ">= 5.0.0", ("h1:abc=", "zh:01"), 2)
+    assert read_lock_file(LOCKS).get(source) == LockedProvider(source, "5.100.0", ("h1:abc=", "zh:01"))
 
 
 def test_an_entry_is_found_by_its_full_source():

@@ -57,7 +57,7 @@ def provider_packages(root: Path, data_folders: Iterable[Path]) -> list[Provider
         raise InputError(locks.problem)
     packages = [
         ProviderPackage(short_source(source), version, installed.get((source.lower(), version)), hashes)
-        for source, version, _, hashes, _ in locks.providers
+        for source, version, hashes in locks.providers
     ]
     # A folder that both engines have used locks each provider twice, and only one of the two need be installed.
     present = {package.source for package in packages if package.folder}

@@ -10,14 +10,15 @@ import re
 import shutil
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tfknot.addrs import path_of_manifest_key
 from tfknot.errors import InputError
+from tfknot.grouping import grouped
 from tfknot.model import Diagnostic
 from tfknot.options import MIB, Limits
 from tfknot.readers.archives import Unpacker, is_archive, is_compressed
@@ -112,9 +113,7 @@ class Modules:
 
     def explained(self, report: Report) -> Report:
         """With the reasons why modules are missing, in place of the advice to run `init`."""
-        by_cause = defaultdict(list)
-        for key, error in self.failures.items():
-            by_cause[str(error)].append("module." + key.replace(".", ".module."))
+        by_cause = grouped((str(error), path_of_manifest_key(key)) for key, error in self.failures.items())
         causes = [f"{listed(names)} could not be fetched: {cause}." for cause, names in by_cause.items()]
         message = " ".join([*causes[:_MOST_CAUSES], *(["Or run `init` first."] if self._as_user else [])])
         return report.with_diagnostics(

@@ -14,13 +14,14 @@ from tfknot.lang.bodies import evaluated
 from tfknot.lang.evaluation import Scope
 from tfknot.lang.values import UnseenCause, Value, unseen
 from tfknot.model import StateLocator
+from tfknot.readers.configuration.parsing import parse_values
 from tfknot.readers.locator import BACKEND_TYPES, BackendBlock, locate_state
 from tfknot.readers.reader import read_file
 from tfknot_connectors.errors import PIPE_IT, UnseenBackendError
 from tfknot_connectors.placeholders import PLACEHOLDER, pattern_of, placeholders_in
 from tfknot_connectors.preview.new_backends import check_servers
 from tfknot_connectors.preview.repository import LocalRepository
-from tfknot_connectors.revisions.site import RepositoryRevision, parse_values
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.roots.outlines import WORKSPACE
 from tfknot_connectors.roots.reading import read_root
 from tfknot_connectors.terragrunt.configs import UNIT_FILE

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from tfknot.engine import Engine
-from tfknot.hcl.json_parser import parse_hcl_json, parse_tfvars_json
-from tfknot.hcl.parser import parse_hcl
 from tfknot.hcl.syntax import Body
 from tfknot.lang.environment import Environment
 from tfknot.lang.values import Value
 from tfknot.options import Limits
 from tfknot.planning.prediction.files import RepositoryFiles
+from tfknot.readers.configuration.parsing import parse_file
 from tfknot.readers.configuration.trees import FileTree
 from tfknot.text import to_utf8
 from tfknot_connectors.git.files import join
@@ -47,9 +46,4 @@ class RepositoryRevision:
 # A thousand units include the same few files.
 @lru_cache(maxsize=16)
 def parse(data: bytes, path: str, limits: Limits) -> Body:
-    return (parse_hcl_json if path.endswith(".json") else parse_hcl)(to_utf8(data), path, limits)
-
-
-def parse_values(data: bytes, path: str, limits: Limits) -> Body:
-    """A var file, or one that `init -backend-config` takes."""
-    return (parse_tfvars_json if path.endswith(".json") else parse_hcl)(to_utf8(data), path, limits)
+    return parse_file(to_utf8(data), path, limits)

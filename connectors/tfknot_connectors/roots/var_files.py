@@ -9,12 +9,13 @@ from tfknot.errors import InputError
 from tfknot.hcl.expressions import Expression
 from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot.readers.configuration.parsing import parse_values
 from tfknot.readers.configuration.trees import FileTree
 from tfknot.text import to_text
 from tfknot_connectors.git.files import join, parents
 from tfknot_connectors.placeholders import pattern_of
 from tfknot_connectors.revisions.reach import FilesRead, reach_of_files
-from tfknot_connectors.revisions.site import RepositoryRevision, parse_values
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.outlines import outline_of
 from tfknot_connectors.roots.reading import is_root

@@ -18,10 +18,11 @@ from tfknot.lang.values import Unseen, UnseenCause, Value, causes_of, derived, f
 from tfknot.options import ModuleFinder
 from tfknot.planning.prediction.file_reads import digest_of, texts_in
 from tfknot.readers.configuration.output_uses import required_references
+from tfknot.readers.configuration.parsing import parse_values
 from tfknot_connectors.errors import UnseenUnitError
 from tfknot_connectors.git.files import folder_of, join, parents
 from tfknot_connectors.modules.addresses import UNIT_SOURCE, split_folder
-from tfknot_connectors.revisions.site import RepositoryRevision, parse, parse_values
+from tfknot_connectors.revisions.site import RepositoryRevision, parse
 
 UNIT_FILE = "terragrunt.hcl"
 STACK_FILE = "terragrunt.stack.hcl"

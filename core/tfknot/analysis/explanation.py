@@ -84,7 +84,7 @@ def _from_files(cycles: "list[LoggedCycle]", inputs: Inputs) -> Report:
     known = [finding for finding in report.findings if finding.rule == "cycle"]
     # The log settles what a prediction left in doubt, so a cycle that is rebuilt from it comes before a hedged one.
     certain = [finding for finding in known if finding.severity == "critical"]
-    sees_all = workspace.has_configuration and workspace.graph.configuration.complete and evidence.has_state
+    sees_all = workspace.shows_references and evidence.has_state
     findings, diagnostics = [], [*_on_skipped(cycles), *report.diagnostics]
     is_explained = True
     # One run printed them all, so a fix must get past them all.

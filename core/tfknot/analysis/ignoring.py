@@ -1,6 +1,5 @@
 """Sets aside the findings that a team has accepted, and names each ignore that does not work."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -17,6 +16,7 @@ from tfknot.addrs import (
     without_keys,
 )
 from tfknot.graph.configuration.ownership import Ownership
+from tfknot.grouping import grouped
 from tfknot.model import Configuration, Diagnostic, Ignore, Module
 from tfknot.planning.result import PlanResult
 from tfknot.readers.ignores import IGNORE_FILE
@@ -108,9 +108,7 @@ def _by_provider_type(name: str, module: Module) -> str:
 
 
 def _covering(findings: Iterable[Finding], ignores: Iterable[Ignore]) -> Iterator[tuple[Finding, list[Ignore]]]:
-    by_target = defaultdict(list)
-    for item in ignores:
-        by_target[item.rule, item.address].append(item)
+    by_target = grouped(((item.rule, item.address), item) for item in ignores)
     for finding in findings:
         scopes = dict.fromkeys((*(scope for address in _about(finding) for scope in _scopes(address)), ""))
         targets = ((rule, scope) for rule in (finding.id, finding.rule) for scope in scopes)

@@ -125,5 +125,5 @@ def _doubts(plan: Plan) -> tuple[Doubt, ...]:
 
 def _attributes(item: ResourceChange) -> tuple[str, ...]:
     if item.action in REPLACING:
-        return tuple(dict.fromkeys(name for attribute in item.forcing for name in attribute.path))
+        return item.forced_by
     return tuple(sorted({*item.changed, *item.unknown})) if item.action == "update" else ()

@@ -9,7 +9,7 @@ from tfknot.addrs import module_of
 from tfknot.cost.change import ChangeWork
 from tfknot.cost.plan_work import LARGE_BLOCK, PlanWork
 from tfknot.cost.work import Origin
-from tfknot.graph.grouping import grouped
+from tfknot.grouping import grouped
 from tfknot.report import TimeCause
 from tfknot.wording import amount, counted, rounded
 

@@ -141,7 +141,7 @@ class ApplyCycleFixes:
         declarations = self._workspace.graph.declarations
         for item in self._verifier.result.resource_changes:
             if item.action == "delete-create" and item.block in creating_first and item.block in declarations:
-                forcing = {name for attribute in item.forcing for name in attribute.path[:1]}
+                forcing = set(item.forced_by)
                 if likely_collides(resource_type(item.block), declarations[item.block].arguments, forcing):
                     return True
         return False

@@ -8,8 +8,8 @@ from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, at, breaks_n
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.cycles import SelfReference
 from tfknot.graph.configuration.ownership import Ownership
-from tfknot.graph.grouping import grouped
 from tfknot.graph.walks import cyclic_components
+from tfknot.grouping import grouped
 from tfknot.model import Reference
 from tfknot.planning.edits.edit import Edit
 from tfknot.planning.edits.ordering import DropListed

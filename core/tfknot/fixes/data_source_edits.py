@@ -7,7 +7,7 @@ from tfknot.fixes.first_plan import FirstPlan
 from tfknot.fixes.verifier import Candidate, at
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.nodes import expand_node
-from tfknot.graph.grouping import grouped, unique
+from tfknot.grouping import grouped, unique
 from tfknot.model import ResourceChange
 from tfknot.planning.edits.edit import Edit
 from tfknot.planning.edits.ordering import AwaitCreation, DropListed

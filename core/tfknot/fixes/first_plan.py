@@ -5,7 +5,7 @@ import re
 from tfknot.addrs import Resource, is_managed, is_within, resource_type
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import Feed
-from tfknot.graph.grouping import unique
+from tfknot.grouping import unique
 from tfknot.planning.result import PlanResult
 from tfknot.providers.knowledge import is_steady_read, schema_of
 

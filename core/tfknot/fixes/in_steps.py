@@ -11,7 +11,7 @@ from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
 from tfknot.graph.apply.verdict import ApplyVerdict
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.targets import shortened, targets_for
-from tfknot.graph.grouping import unique
+from tfknot.grouping import unique
 from tfknot.model import Action
 from tfknot.planning.cycles import ApplyCycle, find_possible_cycle
 from tfknot.planning.result import PlanResult

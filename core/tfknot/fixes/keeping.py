@@ -3,8 +3,9 @@
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
-from tfknot.addrs import Resource, is_within, join
+from tfknot.addrs import Resource, is_within
 from tfknot.fixes.verifier import Candidate, Verifier, actions_of, advice, breaks_nothing, passes
+from tfknot.grouping import unique
 from tfknot.model import DESTROYING, ResourceChange
 from tfknot.planning.edits.relocating import AddRemoved
 from tfknot.planning.planner import SavedPlanner
@@ -43,7 +44,7 @@ def _against_replacement(changes: Sequence[ResourceChange], result: PlanResult) 
     first = changes[0]
     if first.reason == "replace_because_tainted":
         yield advice(f"If the object is healthy, run `{result.workspace.engine.command} untaint`.")
-    elif names := list(dict.fromkeys(item.path[0] for change in changes for item in change.forcing if item.path)):
+    elif names := unique(name for change in changes for name in change.forced_by):
         yield advice(
             f"Leave {listed(names)} unchanged. Or add a second resource with the new settings, copy the data over, and "
             "remove this one in a later change."
@@ -55,10 +56,8 @@ def forgettable(blocks: Iterable[Resource], result: PlanResult) -> tuple[Resourc
     workspace = result.workspace
     if not workspace.engine.behaviour.has_removed_blocks:
         return ()
-    modules = workspace.graph.configuration.modules.items()
-    named = [join(path, name) for path, module in modules for name in (*module.destroyed, *module.removed_by_default)]
     gone = (block for block in blocks if block in workspace.orphans)
-    return tuple(block for block in gone if not any(is_within(block, name) for name in named))
+    return tuple(block for block in gone if not any(is_within(block, name) for name in workspace.graph.forgets))
 
 
 def _removed_blocks(blocks: tuple[Resource, ...], before: PlanResult) -> Candidate:

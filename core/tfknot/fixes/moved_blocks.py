@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from tfknot.addrs import Address, enclosing_modules, join, kind_of, module_path, parse_address, without_keys
 from tfknot.fixes.verifier import NO_CYCLE_REMAINS, Candidate, Verifier, does_no_harm
 from tfknot.graph.changes.change_set import DESTROYING
-from tfknot.graph.grouping import unique
 from tfknot.graph.state.moves import Steps, address_of, path_of, steps_of, without_last_key
+from tfknot.grouping import unique
 from tfknot.model import ResourceChange
 from tfknot.planning.edits.relocating import AddMoves, MovedBlock
 from tfknot.planning.renamed import Renamed, renamed_in

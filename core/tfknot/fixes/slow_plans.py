@@ -18,8 +18,8 @@ from tfknot.fixes.first_plan import FirstPlan
 from tfknot.fixes.splits import PRINTS_THE_GAIN, TwoStages, split_commands, upstream_of
 from tfknot.fixes.verifier import Candidate, Verifier, actions_of, at, does_no_harm
 from tfknot.graph.configuration.nodes import close_node, expand_node
-from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.walks import reachable
+from tfknot.grouping import grouped, unique
 from tfknot.options import Thresholds
 from tfknot.planning.edits.edit import Edit
 from tfknot.planning.edits.ordering import NarrowDependency

@@ -13,9 +13,9 @@ from tfknot.errors import InputError
 from tfknot.fixes.verifier import Candidate, at
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.flow import TRIGGER
-from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.grouping import grouped, unique
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
 from tfknot.wording import duration, listed, time_saved

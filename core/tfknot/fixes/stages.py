@@ -15,8 +15,8 @@ from tfknot.graph.changes.targets import moves, reads_that_may_have_moved, short
 from tfknot.graph.changes.whatif import AssumedChange
 from tfknot.graph.configuration.flow import TRIGGER
 from tfknot.graph.edges import Why
-from tfknot.graph.grouping import unique
 from tfknot.graph.walks import reachable
+from tfknot.grouping import unique
 from tfknot.planning.cycles import find_possible_cycle
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario

@@ -1,6 +1,5 @@
 """The report of `tfknot fleet`. Its JSON form is a public format: add fields, with defaults, and never change one."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
@@ -8,6 +7,7 @@ from msgspec.structs import asdict, replace
 
 from tfknot.analysis.ignoring import ignore_of
 from tfknot.fleet.graph import FleetGraph, cycles_by_member
+from tfknot.grouping import grouped
 from tfknot.model import Artifact, Configuration, Diagnostic
 from tfknot.report import SEVERITIES, Finding, IgnoredFinding
 from tfknot.report.links import OutputRemovals, WorkspaceCycle, WorkspaceLink
@@ -113,10 +113,7 @@ def _subjects(
     plans: Iterable[tuple[str, Artifact]],
 ) -> Iterator[tuple[str, FleetSubject]]:
     """One for each workspace that reads another and one for each plan, with the workspace's key."""
-    by_consumer = defaultdict(list)
-    for link in links:
-        by_consumer[link.consumer].append(link)
-    for key, reads in by_consumer.items():
+    for key, reads in grouped((link.consumer, link) for link in links).items():
         # One list for the whole fleet needs each cycle only once.
         cycle = cycles[key] if key in cycles and cycles[key].is_first else None
         yield key, FleetSubject(reads=reads, cycle=cycle, configuration=configurations.get(key))

@@ -35,8 +35,7 @@ class CreateBeforeDestroy:
 
         A state does not tell a declared setting from an inherited one, so there it is the outermost that have it.
         """
-        setting = (block for block in self._graph.blocks if self._graph.declarations[block].create_before_destroy)
-        declared = filter(self._knows, setting)
+        declared = filter(self._knows, self._graph.declaring)
         guessed = [block for block in self._stored.creating_first if block in self._undeclared]
         if guessed:
             inherited = {name for block in self._stored.creating_first for name in self._stored.dependencies[block]}

@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 
 N = TypeVar("N", bound=Hashable)
 _FINISHED = 1 << 62
+_MOST_STARTS = 200
 
 
 def components(starts: Iterable[N], successors: Callable[[N], Iterable[N]]) -> Iterator[list[N]]:
@@ -110,12 +111,12 @@ def shortest_path(start: N, is_goal: Callable[[N], bool], successors: Callable[[
     return None
 
 
-def shortest_cycle(cycle_nodes: list[N], successors: Callable[[N], Iterable[N]], most_starts: int = 200) -> list[N]:
+def shortest_cycle(cycle_nodes: list[N], successors: Callable[[N], Iterable[N]]) -> list[N]:
     """The shortest cycle through any of the cycle's first nodes. Its first node is repeated at the end."""
     members = set(cycle_nodes)
     inside = {node: [to for to in successors(node) if to in members] for node in cycle_nodes}
     best: list[N] = []
-    for start in cycle_nodes[:most_starts]:
+    for start in cycle_nodes[:_MOST_STARTS]:
         cycle = shortest_path(start, {start}.__contains__, inside.__getitem__)
         if cycle and (not best or len(cycle) < len(best)):
             best = cycle

@@ -9,6 +9,7 @@ from msgspec import Struct
 from tfknot.addrs import Key, ModuleInstance, Resource, ResourceInstance
 from tfknot.engine import Engine
 from tfknot.errors import InputError
+from tfknot.grouping import unique
 from tfknot.model.configuration import Configuration
 from tfknot.model.diagnostics import Diagnostic, Gap, adopt_uncoded
 from tfknot.model.state import State, StateLocator
@@ -74,6 +75,11 @@ class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def address(self) -> ResourceInstance:
         return ResourceInstance.of(self.block, self.module, self.key)
+
+    @property
+    def forced_by(self) -> tuple[str, ...]:
+        """The top-level attributes that force its replacement."""
+        return unique(name for attribute in self.forcing for name in attribute.path[:1])
 
 
 class OutputAction(Struct, frozen=True, kw_only=True):

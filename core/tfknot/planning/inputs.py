@@ -19,7 +19,6 @@ from tfknot.planning.evidence import Evidence, gather
 from tfknot.planning.planner import PlanBudget, Planner, SavedPlanner, StructuralPlanner
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
-from tfknot.planning.upgrading import with_upgrades
 from tfknot.readers.origin import with_sign_from
 from tfknot.readers.reader import OpenedInput, open_input, open_proposed
 from tfknot.readers.upgrade import Upgrade, engine_after
@@ -208,7 +207,8 @@ def open_inputs(
         predictor = PlanPredictor(state, chosen, earlier, engine=modelled, provider_tables=provider_tables, **shared)
 
     def reopen(upgrades: tuple[Upgrade, ...]) -> Inputs:
-        upgraded, later = with_upgrades(chosen, upgrades), engine_after(upgrades) or asked
+        assert chosen.loaded
+        upgraded, later = chosen.with_loaded(chosen.loaded.upgraded(upgrades)), engine_after(upgrades) or asked
         return open_inputs(
             state, upgraded, base=earlier or chosen, engine=later, provider_tables=provider_tables, **shared
         )

@@ -8,6 +8,7 @@ from tfknot.addrs import Address, ModuleInstance, Resource, join, name_in_module
 from tfknot.graph.changes.targeting import TargetedPlan, Targets
 from tfknot.graph.changes.targets import moves, wider_than, without_covered
 from tfknot.graph.walks import reachable
+from tfknot.grouping import grouped
 from tfknot.model import ResourceChange
 from tfknot.planning.prediction.plan_graph import PlanGraph
 from tfknot.planning.result import PlanResult
@@ -29,7 +30,7 @@ class TargetSearch:
         self._whole = whole
         self._objects = workspace.state.objects
         providers = {item.block: item.provider for item in self._objects if item.managed}
-        in_use = dict.fromkeys(item.provider for item in self._objects)
+        in_use = workspace.state.providers
         self._plan_graph = PlanGraph(workspace.graph.configuration, workspace.engine, providers, in_use)
         self._graph = self._plan_graph.graph
         self.needed = [item for item in whole.resource_changes if self._is_needed(item)]
@@ -78,10 +79,9 @@ class TargetSearch:
         kept = self._plan_graph.targeted(targets).kept
         missing = dict.fromkeys(block for blocks in self._outputs.values() for block in blocks if block not in kept)
         # A resource inherits create_before_destroy only from dependents that are in the plan.
-        declaring = [block for block in self._graph.blocks if self._graph.declarations[block].create_before_destroy]
         inheriting = self._plan_graph.creating_first(self._plan_graph.targeted(targets))
         for block in self._creating_first.difference(inheriting):
-            dependents = (other for other in declaring if self._graph.waits_for(other, block))
+            dependents = (other for other in self._graph.declaring if self._graph.waits_for(other, block))
             missing[min(dependents, key=lambda other: len(self._graph.dependencies(other)))] = None
         return without_covered((*targets, *map(self._one_instance, missing)))
 
@@ -112,9 +112,7 @@ class TargetSearch:
 
     def _without_implied(self, targets: tuple[Address, ...]) -> tuple[Address, ...]:
         """The engine adds what a target waits for, but with all its instances, where a target can name a few."""
-        by_block = defaultdict(list)
-        for target in targets:
-            by_block[target.block].append(target)
+        by_block = grouped((target.block, target) for target in targets)
         named = filter(Targets(targets).name, self._graph.blocks)
         edges = self._graph.edges
         awaited = reachable((node for block in named for node in edges[block]), edges.__getitem__)

@@ -133,8 +133,7 @@ class Planner:
         if configuration is None:
             raise CannotPlanError
         self.budget.plans -= 1
-        old = evidence.workspace.graph
-        providers = dict.fromkeys(item.provider for item in evidence.workspace.state.objects)
+        old, providers = evidence.workspace.graph, evidence.workspace.state.providers
         artifact = carried_over(evidence.artifact, old, ConfigurationGraph(configuration, old.engine, providers))
         edited = gather(artifact, age=evidence.configuration_age, is_proposed=evidence.is_proposed, is_edited=True)
         if unedited.plan:

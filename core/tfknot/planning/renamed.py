@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tfknot.addrs import Address, enclosing_modules, join, parse_address
+from tfknot.addrs import Address, enclosing_modules, parse_address
 from tfknot.graph.changes.change_set import DESTROYING
 from tfknot.model import ResourceChange
 from tfknot.planning.result import PlanResult
@@ -35,8 +35,7 @@ def renamed_in(result: PlanResult) -> list[Renamed]:
     if not paired:
         return []
     actions: dict[Address, str] = {x.address: x.action for x in result.resource_changes if not x.deposed}
-    modules = result.workspace.graph.configuration.modules.items()
-    removed = {join(path, name) for path, module in modules for name in (*module.destroyed, *module.removed_by_default)}
+    removed = result.workspace.graph.forgets.keys()
     found = []
     for change in paired if result.evidence.prediction else _with_paired_dependencies(result, paired):
         assert change.pairing

@@ -1,6 +1,5 @@
 """What a user, a rule or a fix can ask a planner."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from tfknot.addrs import Address, Resource, is_within, join, parse_address
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.graph.changes.whatif import AssumedChange, Dependents, Effect
+from tfknot.grouping import grouped
 from tfknot.model import Configuration
 from tfknot.planning.edits.edit import Edit
 from tfknot.readers.upgrade import Upgrade
@@ -100,10 +100,7 @@ class Scenario:
     @cached_property
     def _by_block(self) -> dict[str, list[AssumedChange]]:
         """What-ifs that name a module stand under the empty name."""
-        found = defaultdict(list)
-        for what_if in self.what_ifs:
-            found[what_if.address.block if what_if.address.resource else ""].append(what_if)
-        return found
+        return grouped((item.address.block if item.address.resource else "", item) for item in self.what_ifs)
 
 
 def _parsed(addresses: Iterable[str]) -> tuple[Address, ...]:

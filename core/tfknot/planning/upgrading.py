@@ -1,8 +1,4 @@
-"""Makes an upgrade in memory, and tells which workspaces it is about."""
-
-import dataclasses
-
-from msgspec.structs import replace
+"""Tells which workspaces an upgrade is about."""
 
 from tfknot.addrs import BUILT_IN_SOURCES, parse_provider
 from tfknot.graph.configuration.builder import ConfigurationGraph
@@ -11,13 +7,6 @@ from tfknot.readers.lock_file import short_source
 from tfknot.readers.module_sources import sources_by_module
 from tfknot.readers.reader import OpenedInput
 from tfknot.readers.upgrade import Upgrade
-
-
-def with_upgrades(config: OpenedInput, upgrades: tuple[Upgrade, ...]) -> OpenedInput:
-    assert config.loaded
-    loaded = config.loaded.upgraded(upgrades)
-    artifact = replace(config.artifact, configuration=loaded.configuration)
-    return dataclasses.replace(config, artifact=artifact, loaded=loaded)
 
 
 def may_concern(upgrade: Upgrade, artifact: Artifact) -> bool:

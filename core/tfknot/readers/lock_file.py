@@ -19,10 +19,7 @@ class LockedProvider(NamedTuple):
     source: str
     """As the file writes it: `registry.terraform.io/hashicorp/aws`."""
     version: str
-    constraints: str
-    """What the configuration asked for when the version was chosen."""
-    hashes: tuple[str, ...]
-    line: int
+    hashes: tuple[str, ...] = ()
 
 
 class LockFile(NamedTuple):
@@ -42,7 +39,7 @@ class LockFile(NamedTuple):
         others = (entry for entry in self.providers if short_source(entry.source) != short)
         # Each engine heeds only the entry for its own registry.
         names = [short] if short.count("/") > 1 else [f"{host}/{short}" for host in _PUBLIC_REGISTRIES]
-        return self._replace(providers=(*others, *(LockedProvider(name, version, "", (), 0) for name in names)))
+        return self._replace(providers=(*others, *(LockedProvider(name, version) for name in names)))
 
 
 def short_source(source: str) -> str:
@@ -64,10 +61,9 @@ def read_lock_file(data: bytes | None, limits: Limits = Limits()) -> LockFile:
         return LockFile(problem=str(error))
     providers = []
     for block in blocks:
-        version, constraints, hashes = map(block.get, ("version", "constraints", "hashes"))
+        version = block.get("version")
         if len(block.labels) != 1 or not isinstance(version, str):
             return LockFile(problem=f"{LOCK_FILE}, line {block.line}: a provider block needs a source and a version")
-        asked = constraints if isinstance(constraints, str) else ""
-        texts = tuple(item for item in items(hashes) if isinstance(item, str))
-        providers.append(LockedProvider(block.labels[0], version, asked, texts, block.line))
+        hashes = tuple(item for item in items(block.get("hashes")) if isinstance(item, str))
+        providers.append(LockedProvider(block.labels[0], version, hashes))
     return LockFile(tuple(providers))

@@ -1,5 +1,6 @@
 """Decides from its content what an input is, and reads it."""
 
+import dataclasses
 import io
 import posixpath
 import re
@@ -65,6 +66,10 @@ class OpenedInput:
     def state_text(self) -> bytes | None:
         """The JSON of a state file. One that is mapped is copied only for those who ask."""
         return None if self.state_file is None else bytes(self.state_file)
+
+    def with_loaded(self, loaded: "LoadedConfiguration") -> "OpenedInput":
+        artifact = replace(self.artifact, configuration=loaded.configuration)
+        return dataclasses.replace(self, artifact=artifact, loaded=loaded)
 
 
 def could_be_artifact(head: bytes) -> bool:

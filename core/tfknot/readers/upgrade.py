@@ -10,12 +10,11 @@ from tfknot.engine import MEASURED, Engine
 from tfknot.errors import InputError
 from tfknot.readers.configuration.versions import version_numbers
 from tfknot.readers.lock_file import short_source
-from tfknot.readers.module_sources import cleaned_source
+from tfknot.readers.module_sources import cleaned_source, is_registry_source
 
 UpgradeKind = Literal["module", "provider", "engine"]
 
 _GIT = re.compile(r"git::|git@|github\.com/|bitbucket\.org/")
-_REGISTRY = re.compile(r"([\w.:-]+/)?[\w-]+/[\w-]+/\w+(//.*)?")
 _PROVIDER = re.compile(r"(\w[\w.:-]*/)?([\w-]+/)?[\w-]+")
 _REF = re.compile(r"\w[\w./+@-]{0,199}")
 
@@ -81,7 +80,7 @@ class Upgrade(Struct, frozen=True):
         if _GIT.match(source):
             kept = [option for option in query.split("&") if option and not option.startswith("ref=")]
             return f"{location}?{'&'.join([*kept, f'ref={self.to}'])}", ""
-        if source.startswith(("./", "../")) or not _REGISTRY.fullmatch(source):
+        if not is_registry_source(source):
             raise InputError(f"{cleaned_source(source)} is not in a registry or in git: upgrade it to a folder")
         if not version_numbers(str(self.to)):
             raise InputError(f"{self.to} is neither a version of {cleaned_source(source)} nor a folder")

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from tfknot.addrs import without_keys
+from tfknot.grouping import grouped
 from tfknot.model import Diagnostic
 from tfknot.render.document import (
     CodeBlock,
@@ -15,7 +16,7 @@ from tfknot.render.document import (
     StrongParagraph,
     at_most,
 )
-from tfknot.report import NOT_SIMULATED, SEVERITIES, Change, Doubt, Finding, Fix, IgnoredFinding, InstanceAction, Report
+from tfknot.report import NOT_SIMULATED, SEVERITIES, Change, Doubt, Finding, Fix, IgnoredFinding, Report
 from tfknot.wording import counted, listed, verb
 
 MOST_RESOURCES = 8
@@ -105,9 +106,7 @@ def plan_summary(change: Change) -> str:
 
 def actions_by_word(change: Change) -> dict[str, list[str]]:
     """Under each verb, such as `replace`, a line for each resource. The most disruptive come first."""
-    groups: dict[tuple[str, str], list[InstanceAction]] = defaultdict(list)
-    for item in change.actions:
-        groups[_WORDS[item.action], without_keys(item.address)].append(item)
+    groups = grouped(((_WORDS[item.action], without_keys(item.address)), item) for item in change.actions)
     lines: dict[str, list[str]] = {word: [] for word in (*DESTROYING_WORDS, "forget", "change", "add")}
     for (word, resource), items in sorted(groups.items(), key=lambda group: -len(group[1])):
         name = items[0].address if len(items) == 1 else f"{resource}, {counted(len(items), 'instance')}"

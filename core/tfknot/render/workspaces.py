@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tfknot.addrs import split_module, without_keys
+from tfknot.grouping import grouped, unique
 from tfknot.render.common import DESTROYING_WORDS, action_lines, finding_section, ignored_lines, plan_summary
 from tfknot.render.document import CodeBlock, Document, HeadedSection, Labelled, Part, TextTable, list_section
 from tfknot.render.markdown import write_markdown
@@ -106,9 +107,7 @@ def _table(named: Sequence[_Named]) -> Iterator[Part]:
     ]
     if len(rows) > _MOST_ROWS:
         # Workspaces with the same plan share a row, so that a rare outcome is not pushed out by a common one.
-        alike = defaultdict(list)
-        for outcome, name, plan in rows:
-            alike[outcome, plan].append(name)
+        alike = grouped(((outcome, plan), name) for outcome, name, plan in rows)
         rows = [(outcome, listed(names), plan) for (outcome, plan), names in alike.items()]
     if rows:
         yield TextTable(("Outcome", "Workspace", "Plan"), rows)
@@ -116,10 +115,8 @@ def _table(named: Sequence[_Named]) -> Iterator[Part]:
 
 def _section(title: str, lines: Iterable[tuple[_Named, str]]) -> list[HeadedSection]:
     """Each line once, after the workspaces of which it is true."""
-    names: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for each, line in lines:
-        names[each.from_top(line)][each.name] = None
-    return list_section(title, (f"{listed(list(found))}: {line}" for line, found in names.items()), _MOST_LINES)
+    names = grouped(unique((each.from_top(line), each.name) for each, line in lines))
+    return list_section(title, (f"{listed(found)}: {line}" for line, found in names.items()), _MOST_LINES)
 
 
 def _causes(result: WorkspaceResult) -> Iterator[str]:
@@ -153,11 +150,8 @@ def _cause_of(finding: Finding, each: _Named, report: Report) -> tuple[object, .
 
 
 def _findings(reports: Sequence[tuple[_Named, Report]]) -> Iterator[Part]:
-    causes = defaultdict(list)
-    for each, report in reports:
-        for finding in report.findings:
-            if finding.counts:
-                causes[_cause_of(finding, each, report)].append((each, finding))
+    own = ((each, report, finding) for each, report in reports for finding in report.findings if finding.counts)
+    causes = grouped((_cause_of(finding, each, report), (each, finding)) for each, report, finding in own)
     ranked = [sorted(group, key=lambda pair: -SEVERITIES.index(pair[1].severity)) for group in causes.values()]
     notices: list[tuple[_Named, str]] = []
     for group in sorted(ranked, key=lambda group: (-SEVERITIES.index(group[0][1].severity), -len(group))):

@@ -9,7 +9,7 @@ from tfknot.addrs import Resource, resource_type
 from tfknot.fixes.verifier import Candidate, Verifier, actions_of, advice, passes
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.ordering import ApplyOrder
-from tfknot.graph.grouping import grouped, unique
+from tfknot.grouping import grouped, unique
 from tfknot.messages import doubted
 from tfknot.model import DESTROYING, ResourceChange
 from tfknot.planning.edits.ordering import SetCreateBeforeDestroy

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tfknot.addrs import split_module, without_keys
 from tfknot.fixes.verifier import advice
-from tfknot.graph.grouping import unique
+from tfknot.grouping import unique
 from tfknot.model import Configuration, Diagnostic, OutputNeed
 from tfknot.report import Finding, Location, finding_id
 from tfknot.report.links import OutputRemovals, WorkspaceLink

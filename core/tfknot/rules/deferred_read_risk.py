@@ -12,8 +12,8 @@ from tfknot.addrs import Resource, is_managed, resource_type
 from tfknot.fixes.deferred_reads import read_at_plan_time
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
-from tfknot.graph.grouping import unique
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.grouping import unique
 from tfknot.providers.knowledge import follows_argument, is_never_updated, likely_forces_replacement
 from tfknot.report import Finding, Link, Step, finding_id
 from tfknot.rules.deferrals.chains import DELAYS_TOO, MUST_BE_KNOWN, cause_of, deferral_link, shortened, value_link

@@ -10,7 +10,7 @@ from tfknot.fixes.verifier import Verifier, advice
 from tfknot.graph.changes.change_set import REPLACING, deferred_reads
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
-from tfknot.graph.grouping import grouped, unique
+from tfknot.grouping import grouped, unique
 from tfknot.model import Diagnostic, ResourceChange
 from tfknot.providers.knowledge import is_steady_read
 from tfknot.report import Finding, Fix, Link, finding_id
@@ -238,7 +238,6 @@ def _why_deferred(cause: DeferralCause) -> str:
 def _consequence(step: Trail) -> str:
     if not step.change.managed:
         return DELAYS_TOO
-    forcing = {name for attribute in step.change.forcing for name in attribute.path}
-    if step.through == TRIGGER or step.through in forcing:
+    if step.through == TRIGGER or step.through in step.change.forced_by:
         return "which forces its replacement"
     return "which makes that unknown too"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tfknot.graph.grouping import grouped
+from tfknot.grouping import grouped
 from tfknot.report.links import WorkspaceLink
 from tfknot.wording import listed, verb
 

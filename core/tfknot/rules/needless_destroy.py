@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tfknot.addrs import Address, join, resource_type
 from tfknot.fixes.moved_blocks import add_moved, blocks_for, with_implied_moves
 from tfknot.fixes.verifier import Verifier, advice
-from tfknot.graph.grouping import unique
+from tfknot.grouping import unique
 from tfknot.model import Diagnostic, State
 from tfknot.planning.edits.relocating import AddMoves, MovedBlock
 from tfknot.planning.renamed import Renamed, renamed_in, replaced_for_renames

@@ -11,9 +11,9 @@ from tfknot.fixes.splits import TwoStages, all_but
 from tfknot.fixes.verifier import Verifier, advice
 from tfknot.graph.apply.cycles import STORED, configuration_reason
 from tfknot.graph.configuration.flow import repeaters
-from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.walks import reachable, shortest_path
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.grouping import grouped, unique
 from tfknot.providers.knowledge import configures_provider
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.cycle_search.risks import search

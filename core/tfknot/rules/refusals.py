@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from tfknot.engine import Engine
 from tfknot.fixes.verifier import advice
-from tfknot.graph.grouping import grouped, unique
+from tfknot.grouping import grouped, unique
 from tfknot.model import Diagnostic
 from tfknot.report import Finding, Location, finding_id
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tfknot.graph.grouping import unique
 from tfknot.graph.walks import reachable
+from tfknot.grouping import unique
 from tfknot.report import EvidenceKind, Finding
 from tfknot.report.history import Forecast, Growth
 from tfknot.rules.rule import Fixable, FleetSubject, HistorySubject, Rule, Scope

@@ -13,9 +13,9 @@ from tfknot.fixes.verifier import Verifier
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import what_if_of
 from tfknot.graph.configuration.nodes import expand_node
-from tfknot.graph.grouping import grouped
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.grouping import grouped
 from tfknot.model import DESTROYING, Configuration, Diagnostic, ResourceChange
 from tfknot.options import Thresholds
 from tfknot.planning.planner import Planner, StructuralPlanner
@@ -124,7 +124,7 @@ class Subject(SharesWork):
         # An argument that is misspelt or missing looks like one that was taken out.
         if {"unsupported-argument", "missing-argument"}.isdisjoint(self._refused.get(change.block, ())):
             return False
-        forcing = {name for attribute in change.forcing for name in attribute.path[:1]}
+        forcing = set(change.forced_by)
         return bool(forcing) and forcing.isdisjoint(self.result.workspace.graph.declarations[change.block].arguments)
 
     def is_open_to_change(self, address: str) -> bool:

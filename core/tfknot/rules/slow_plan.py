@@ -15,7 +15,7 @@ from tfknot.fixes.slow_plans import NAMED_SHARE, plan_time_with_fixes
 from tfknot.fixes.verifier import Verifier, advice, at
 from tfknot.graph.census import by_providers
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.grouping import unique
+from tfknot.grouping import unique
 from tfknot.model import Diagnostic
 from tfknot.report import Finding, Fix, Pair, PlanTime, Step, TimeCause, finding_id
 from tfknot.report.history import CHANGE_ID, EVERY_PLAN_ID

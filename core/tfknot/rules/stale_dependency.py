@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tfknot.fixes.verifier import Verifier
-from tfknot.graph.grouping import unique
+from tfknot.grouping import unique
 from tfknot.report import Finding, Fix
 from tfknot.rules.cycle_search.risks import search, told_by
 from tfknot.rules.cycle_search.stale import mismatches

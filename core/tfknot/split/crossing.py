@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tfknot.addrs import label_of
+from tfknot.grouping import grouped
 from tfknot.hcl.uses import Use
 from tfknot.split.root import SplitRoot
 from tfknot.split.sensitivity import Sensitivity
@@ -55,10 +56,7 @@ class Export:
 
 
 def exports_for(uses: Iterable[Use], root: SplitRoot, sensitivity: Sensitivity) -> dict[str, Export]:
-    wanted: dict[str, list[frozenset[str] | None]] = {}
-    for use in uses:
-        if use.argument != "depends_on":
-            wanted.setdefault(use.target, []).append(sensitivity.fields(use))
+    wanted = grouped((use.target, sensitivity.fields(use)) for use in uses if use.argument != "depends_on")
     taken = {label_of(name) for name in root.named("local", "output")}
     exports = {}
     for unit, choices in sorted(wanted.items()):

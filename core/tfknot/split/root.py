@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from pathlib import Path
 
 from tfknot.addrs import join, root_unit, top_module, without_keys
 from tfknot.engine import Engine
 from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.walks import reachable
+from tfknot.grouping import grouped
 from tfknot.hcl.references import keyword
 from tfknot.hcl.uses import Found, Use, found_in
 from tfknot.model import State
@@ -35,9 +35,7 @@ class SplitRoot:
         assert loaded.locator
         self.directory = loaded.locator.directory
         self.files = {name: read_pieces(name, to_utf8(data), limits) for name, data in loaded.modules[""].files}
-        self.pieces: dict[str, list[Piece]] = {}
-        for piece in chain.from_iterable(self.files.values()):
-            self.pieces.setdefault(piece.name, []).append(piece)
+        self.pieces = dict(grouped((piece.name, piece) for pieces in self.files.values() for piece in pieces))
         self.units = dict.fromkeys(self.named(*_OWNS_OBJECTS))
         """The resources and module calls. Each lives in exactly one part."""
         self.copied = set(self.named(*_COPIED))
@@ -91,7 +89,7 @@ class SplitRoot:
     def _providers_by_user(self) -> dict[str, dict[str, None]]:
         """The root's provider blocks that each of its blocks uses, inside module calls too."""
         configuration, state = self.loaded.configuration, self.state
-        resolver = ProviderResolver(configuration, self.engine, {item.provider for item in state.objects})
+        resolver = ProviderResolver(configuration, self.engine, state.providers)
         used = [(root_unit(item.block), item.provider) for item in state.objects]
         for path, module in configuration.modules.items():
             for item in module.declarations.values():

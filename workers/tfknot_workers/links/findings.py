@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tfknot.analysis.ignoring import set_aside
 from tfknot.analysis.locating import locations_in
+from tfknot.grouping import grouped
 from tfknot.model import Artifact, Configuration
 from tfknot.report import SEVERITIES, Finding, Report
 from tfknot.report.links import OutputRemovals, WorkspaceCycle, WorkspaceLink
@@ -39,9 +40,7 @@ def of_workspaces(connection: db.Connection, ids: Collection[str]) -> dict[str, 
     judged = [link.with_verdict(link.link.as_used_by(configurations.get(link.consumer_id))) for link in differing]
     db.links.save(connection, [new for new, old in zip(judged, differing, strict=True) if new != old])
     current = {link.id: link for link in (*links, *judged)}
-    reads = defaultdict(list)
-    for link in current.values():
-        reads[link.consumer_id].append(link.link)
+    reads = grouped((link.consumer_id, link.link) for link in current.values())
     cycles = _cycles(db.links.in_cycles(connection)) if any(link.in_cycle for link in links) else {}
     return {name: _judged(own, cycles.get(name), configurations.get(name)) for name, own in reads.items()}
 

@@ -8,7 +8,7 @@ from typing import Literal
 from tfknot.addrs import Resource, has_keys, module_path, without_keys
 from tfknot.graph.changes.change_set import Planned
 from tfknot.graph.edges import Edge
-from tfknot.graph.grouping import unique
+from tfknot.grouping import unique
 from tfknot.model import Action
 
 

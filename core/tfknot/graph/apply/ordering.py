@@ -6,8 +6,8 @@ from typing import Literal
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.nodes import ApplyNode
 from tfknot.graph.apply.verdict import with_reversals
-from tfknot.graph.grouping import grouped
 from tfknot.graph.walks import ReachableMarks
+from tfknot.grouping import grouped
 from tfknot.model import ResourceChange
 
 Order = Literal["before", "after", "unordered"]

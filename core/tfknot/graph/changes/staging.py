@@ -9,8 +9,8 @@ from tfknot.addrs import Address, Key, Resource, split_module
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.changes.targeting import TargetedDestroy, TargetedPlan
 from tfknot.graph.configuration.nodes import expand_node
-from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.grouping import grouped, unique
 
 
 def split(workspace: WorkspaceGraph, changes: ChangeSet, targets: Sequence[Address]) -> tuple[ChangeSet, ChangeSet]:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from tfknot.addrs import Address, Key, ModuleInstance, Resource, is_within, module_of
 from tfknot.engine import Engine
 from tfknot.graph.configuration.nodes import close_node, expand_node
-from tfknot.graph.grouping import grouped
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import reachable
+from tfknot.grouping import grouped
 
 InstanceId = tuple[Resource, ModuleInstance, Key]
 """A resource, a module instance and a key."""

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tfknot.addrs import Address, has_keys, name_in_module, parse_address, top_module
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.grouping import grouped, unique
 from tfknot.model import Plan
 from tfknot.readers.hidden_keys import around_hidden_keys
 

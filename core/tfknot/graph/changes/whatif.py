@@ -21,10 +21,9 @@ from tfknot.graph.changes.refresh import Refresh
 from tfknot.graph.changes.spread import Instances, deferred, stored_instances, united, users
 from tfknot.graph.changes.targeting import Targets
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER
-from tfknot.graph.grouping import K, grouped, unique
-from tfknot.graph.state.forgetting import is_forgotten
 from tfknot.graph.state.suggestions import did_you_mean
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.grouping import K, grouped, unique
 from tfknot.model import Action, Objects
 from tfknot.providers.knowledge import is_never_updated, unsettled_by, updates_in_place
 
@@ -83,7 +82,7 @@ def destroy_all(workspace: WorkspaceGraph, *, pending_changes: bool) -> ChangeSe
     planned = []
     for item, keys, deposed in _instances(workspace, workspace.stored.objects):
         dependencies = _refreshed(workspace, refresh, item, changing=pending_changes)
-        is_kept = is_forgotten(item, workspace.graph, is_declared=True)
+        is_kept = workspace.graph.is_forgotten(item, is_declared=True)
         action: Action = "forget" if is_kept else "delete"
         planned.append(Planned(item.block, item.module, item.provider, keys, action, dependencies, deposed=deposed))
     return ChangeSet((*planned, *_lone_deposed(workspace)), destroy=True)
@@ -293,7 +292,7 @@ class _WhatIf:
     def _action(self, item: Objects, effect: Effect | None) -> Action:
         workspace, block = self._workspace, item.block
         if effect == "remove":
-            return "forget" if is_forgotten(item, workspace.graph, is_declared=block not in self._cut) else "delete"
+            return "forget" if workspace.graph.is_forgotten(item, is_declared=block not in self._cut) else "delete"
         if effect != "replace":
             return effect or "no-op"
         if workspace.graph.declarations[block].skip_destroy if workspace.knows(block) else item.skip_destroy:

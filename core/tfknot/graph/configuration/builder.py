@@ -9,7 +9,18 @@ from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Key, Resource, is_managed, is_within, join, kind_of, label_of, parent_module, split_module
+from tfknot.addrs import (
+    Key,
+    Resource,
+    enclosing_modules,
+    is_managed,
+    is_within,
+    join,
+    kind_of,
+    label_of,
+    parent_module,
+    split_module,
+)
 from tfknot.engine import Engine
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.configuration.nodes import (
@@ -23,7 +34,7 @@ from tfknot.graph.configuration.nodes import (
 from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.walks import ReachableMarks, components, reachable
-from tfknot.model import Configuration, Declaration, Reference
+from tfknot.model import Configuration, Declaration, Objects, Reference
 
 
 class ConfigurationGraph:
@@ -98,6 +109,15 @@ class ConfigurationGraph:
                 for name in filter(None, names):
                     found.setdefault(join(path, name), (len(found), forgets))
         return found
+
+    def is_forgotten(self, item: Objects, *, is_declared: bool) -> bool:
+        """Whether removing these objects leaves the real ones alone. `is_declared` says that their block stays."""
+        if is_declared:
+            declaration = self.declarations.get(item.block)
+            return item.skip_destroy or (declaration is not None and declaration.skip_destroy)
+        # A `removed` block is the later word, so it overrides what the state records.
+        said = [self.forgets[name] for name in (item.block, *enclosing_modules(item.block)) if name in self.forgets]
+        return min(said)[1] if said else item.skip_destroy
 
     def written_in(self, key: str) -> tuple[str, str]:
         """The module and the declaration that hold a node's references. A module's variable has them in its call."""
@@ -181,10 +201,14 @@ class ConfigurationGraph:
         return found
 
     @cached_property
+    def declaring(self) -> list[Resource]:
+        """The resources that set create_before_destroy themselves."""
+        return [block for block in self.blocks if self.declarations[block].create_before_destroy]
+
+    @cached_property
     def creating_first(self) -> Collection[str]:
         """Nodes that a create_before_destroy block is, or waits for."""
-        declaring = [block for block in self.blocks if self.declarations[block].create_before_destroy]
-        return reachable(declaring, self.edges.__getitem__)
+        return reachable(self.declaring, self.edges.__getitem__)
 
     def covers(self, block: str) -> bool:
         """Whether the module that would declare this block was read."""

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from tfknot.addrs import Resource, enclosing_modules
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
-from tfknot.graph.grouping import grouped
+from tfknot.grouping import grouped
 from tfknot.model import Reference
 
 

@@ -11,8 +11,8 @@ from weakref import WeakValueDictionary
 from tfknot.addrs import Key, Resource, enclosing_modules, join, kind_of, label_of, module_of
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
-from tfknot.graph.grouping import grouped
 from tfknot.graph.walks import ReachableMarks, reachable, shortest_path
+from tfknot.grouping import grouped
 from tfknot.model import Reference
 
 REPETITION = "(count or for_each)"

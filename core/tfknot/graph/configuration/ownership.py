@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tfknot.addrs import enclosing_modules, join, module_of, split_module, without_keys
+from tfknot.addrs import enclosing_modules, join, module_of, without_keys
 from tfknot.model import Configuration
 
 _INSTALLED = ".terraform/modules/"
@@ -46,8 +46,7 @@ class Ownership:
         return frozenset(filter(None, map(self.remote_call_around, paths)))
 
     def _is_remote(self, path: str) -> bool:
-        caller, name = split_module(path)
-        call = self._modules[caller].declarations.get(name) if caller in self._modules else None
+        call = self._configuration.declaration(path)
         if call and call.source:
             return not call.source.startswith(("./", "../"))
         # A source is left out where it may hold a credential, and release 0.1.0 stored none.

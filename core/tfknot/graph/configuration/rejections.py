@@ -16,9 +16,9 @@ from tfknot.addrs import (
     short_provider,
 )
 from tfknot.errors import InputError
-from tfknot.graph.grouping import grouped
 from tfknot.graph.walks import cyclic_components
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.grouping import grouped
 from tfknot.model import Configuration, Diagnostic, ResourceChange
 from tfknot.wording import listed
 

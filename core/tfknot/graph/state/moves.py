@@ -23,7 +23,7 @@ from tfknot.addrs import (
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.graph.grouping import grouped
+from tfknot.grouping import grouped
 from tfknot.model import Configuration, Objects, State
 
 AddressStep = tuple[str, Key]

@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from tfknot.addrs import Key, Resource
 from tfknot.graph.census import Census
-from tfknot.graph.grouping import grouped
 from tfknot.graph.walks import components
+from tfknot.grouping import grouped
 from tfknot.model import Objects, State
 
 _SWEEPS = 4

@@ -8,12 +8,13 @@ from functools import cache
 from tfknot.addrs import kind_of, label_of
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.graph.grouping import grouped
+from tfknot.grouping import grouped
 from tfknot.hcl.editing import SourceFile, TextEdit
 from tfknot.hcl.syntax import Body, Span, spliced
 from tfknot.hcl.uses import LISTS_OF_ADDRESSES, Use, found_in
 from tfknot.options import Limits
 from tfknot.readers.configuration.loader import LoadedConfiguration
+from tfknot.readers.configuration.merging import local_block
 from tfknot.text import to_utf8
 
 
@@ -41,8 +42,7 @@ class ConfigurationText:
     def uses_in_module(self, target: str) -> Iterator[Use]:
         path, name = self.graph.paths[target], self.graph.declarations[target].name
         module = self.loaded.modules[path].merged
-        local_values = (self._body(path, f"local.{local}") for local in module.local_values)
-        for body in (*module.blocks.values(), *local_values, *module.others):
+        for body in (*dict(module.declared()).values(), *module.others):
             yield from (use for use in found_in(body).uses if use.target == name)
 
     @staticmethod
@@ -85,7 +85,7 @@ class ConfigurationText:
     def _body(self, path: str, name: str) -> Body:
         module = self.loaded.modules[path].merged
         if kind_of(name) == "local" and (value := module.local_values.get(label_of(name))):
-            return Body("locals", (), value.file, value.line, {"value": value}, span=value.span)
+            return local_block(value)
         if name not in module.blocks:
             raise NotMechanicalError
         return module.blocks[name]

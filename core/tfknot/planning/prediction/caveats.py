@@ -42,7 +42,7 @@ def deleted_modules(loaded: LoadedConfiguration, base: LoadedConfiguration) -> I
     for path, module in loaded.modules.items():
         for name, call in module.calls.items():
             before = base.modules.get(address := join(path, name))
-            if not (tree and before) or address in loaded.modules or not call.source.startswith(("./", "../")):
+            if not (tree and before) or address in loaded.modules or not call.is_local:
                 continue
             folder = posixpath.normpath(posixpath.join(module.folder, call.source))
             if folder == before.folder and tree.resolve(folder) and not any(tree.under(folder)):

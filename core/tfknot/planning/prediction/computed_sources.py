@@ -78,9 +78,7 @@ def _load(opened: OpenedInput, variables: dict[str, Given], setting: Setting) ->
     for (path, _), gap in gaps.items():
         modules[path] = replace(modules[path], diagnostics=(*modules[path].diagnostics, gap))
     configuration = replace(loaded.configuration, modules=modules)
-    loaded = dataclasses.replace(loaded, configuration=configuration, calls_are_evaluated=True)
-    artifact = replace(opened.artifact, configuration=loaded.configuration)
-    return dataclasses.replace(opened, artifact=artifact, loaded=loaded)
+    return opened.with_loaded(dataclasses.replace(loaded, configuration=configuration, calls_are_evaluated=True))
 
 
 class _Initialisation(Walk):

@@ -22,6 +22,7 @@ from tfknot.lang.values import (
     holds_unknown,
     holds_unseen,
 )
+from tfknot.planning.prediction import lifecycle
 
 Repetition = Literal["", "count", "for_each", "enabled"]
 
@@ -71,9 +72,8 @@ def repetition_of(body: Body) -> tuple[Repetition, Attribute | None]:
         return "count", count
     if for_each := body.attributes.get("for_each"):
         return "for_each", for_each
-    for lifecycle in body.children("lifecycle"):
-        if enabled := lifecycle.attributes.get("enabled"):
-            return "enabled", enabled
+    if body.blocks and (enabled := lifecycle.setting(body, "enabled")):
+        return "enabled", enabled
     return "", None
 
 

@@ -22,8 +22,8 @@ from tfknot.planning.prediction.triggers import Transition, Triggers
 from tfknot.providers.arguments import Object
 from tfknot.providers.objects import opened
 from tfknot.providers.planning import Applied, Provider, ResourcePlan
+from tfknot.readers.configuration.declarations import META_ARGUMENTS
 
-META_ARGUMENTS = frozenset({"count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"})
 # These store exactly what they are given, so the state is a better witness than a base that may not have been applied.
 _STORED_AS_GIVEN = ("terraform_data", "null_resource", "time_")
 _REMOVED = OpenObject({}, Unknown())

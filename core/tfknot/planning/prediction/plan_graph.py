@@ -65,10 +65,7 @@ class PlanGraph:
         )
 
     def creating_first(self, targeted: TargetedPlan | None) -> Collection[str]:
-        graph = self.graph
-        if targeted is None:
-            return graph.creating_first
-        return targeted.creating_first(item for item in graph.blocks if graph.declarations[item].create_before_destroy)
+        return targeted.creating_first(self.graph.declaring) if targeted else self.graph.creating_first
 
     def repeats_over_blocks(self, address: str) -> bool:
         """Whether the for_each of a block or a module call reads any resource or data source."""

@@ -55,9 +55,8 @@ class Providers:
     def missing_tables(self, outcomes: Outcomes) -> Iterator[Diagnostic]:
         """For each provider whose table would settle a doubt: it has none, or one that lacks the type or argument."""
         unmeasured: dict[str, set[str]] = defaultdict(set)
-        for cause in outcomes.doubt_causes:
-            if cause.attribute:
-                unmeasured[cause.attribute[0]].update(cause.attribute[1:2])
+        for kind, *path in filter(None, (cause.attribute for cause in outcomes.doubt_causes)):
+            unmeasured[kind].update(path[:1])
         kinds: dict[str, set[str]] = defaultdict(set)
         for block, spelling in {(each.block, each.provider) for each in outcomes.changes if each.alternatives}:
             if (kind := schema_name(block)) in unmeasured:

@@ -23,13 +23,13 @@ from tfknot.planning.prediction.context import WalkContext
 from tfknot.planning.prediction.expansion import Expansion
 from tfknot.planning.prediction.file_reads import MISSING, NEED_THEIR_PATH, digests_of_inputs, read_local_file
 from tfknot.planning.prediction.gaps import doubt_from
-from tfknot.planning.prediction.managed import META_ARGUMENTS
 from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.outcomes import Awaited, Pending
 from tfknot.planning.prediction.stored import StoredInstance
 from tfknot.providers.arguments import Object
 from tfknot.providers.objects import opened
 from tfknot.providers.planning import Applied, Provider
+from tfknot.readers.configuration.declarations import META_ARGUMENTS
 
 _MOST_OTHER_RESULTS = 50
 

@@ -1,20 +1,18 @@
 """The state as the engine has it at the end of a plan, from which the apply graph starts."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from tfknot.addrs import Address, Key, Resource, is_managed
 from tfknot.graph.changes.refresh import Refresh
+from tfknot.grouping import grouped
 from tfknot.model import Objects, State
 from tfknot.planning.prediction.context import WalkContext
 
 
 def refreshed_state(context: WalkContext, state: State) -> State:
-    groups: dict[Objects, list[Key]] = defaultdict(list)
-    for traits, key in _objects(context):
-        groups[traits].append(key)
+    groups = grouped(_objects(context))
     return replace(state, objects=tuple(replace(traits, keys=tuple(keys)) for traits, keys in groups.items()))
 
 

@@ -5,6 +5,7 @@ from itertools import chain
 
 from tfknot.addrs import Address, Resource, join, split_module
 from tfknot.graph.configuration.ownership import Ownership
+from tfknot.grouping import grouped
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.lang.conversion import convert
 from tfknot.lang.errors import CircularError, EvaluationError, MissingFileError
@@ -54,9 +55,8 @@ class _Checks:
         self._ownership = Ownership(walk.configuration)
         self._uninstantiated: dict[int, Uninstantiated] = {}
         """By the identity of the blocks, which all the calls of one folder share."""
-        self._imported: dict[str, set[Address]] = {}
-        for address in walk.context.outcomes.imports:
-            self._imported.setdefault(address.block, set()).add(address)
+        by_block = grouped((address.block, address) for address in walk.context.outcomes.imports)
+        self._imported: dict[str, set[Address]] = {block: set(found) for block, found in by_block.items()}
 
     def run(self) -> list[Diagnostic]:
         walk, edges = self._walk, self._walk.context.plan_graph.graph.edges

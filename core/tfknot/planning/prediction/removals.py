@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from tfknot.addrs import Address, Resource, enclosing_modules, is_managed
 from tfknot.graph.changes.targeting import TargetedDestroy
 from tfknot.graph.changes.whatif import removes_module
-from tfknot.graph.state.forgetting import is_forgotten
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.messages import DOUBTS
 from tfknot.model import Action, Objects, ResourceChange, State
@@ -76,4 +75,4 @@ def destroy_all(context: WalkContext, refreshed: State) -> Iterator[ResourceChan
 
 
 def _action(context: WalkContext, item: Objects, has_left: bool) -> Action:
-    return "forget" if is_forgotten(item, context.plan_graph.graph, is_declared=not has_left) else "delete"
+    return "forget" if context.plan_graph.graph.is_forgotten(item, is_declared=not has_left) else "delete"

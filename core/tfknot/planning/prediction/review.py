@@ -11,9 +11,9 @@ from tfknot.lang.evaluation import Scope
 from tfknot.lang.types import STRING, Type
 from tfknot.lang.values import Blocks, OpenObject, Unknown, UnseenCause, Value, holds_unknown, identical, unseen
 from tfknot.planning.prediction.expansion import SINGLE, Expansion, expansion_of, repetition_of
-from tfknot.planning.prediction.managed import META_ARGUMENTS
 from tfknot.planning.prediction.modules import ModuleScope, ModuleTree
 from tfknot.planning.prediction.walk import Walk
+from tfknot.readers.configuration.declarations import META_ARGUMENTS
 
 _ASSUMED = unseen(UnseenCause("attribute", "an assumed value"))
 _EXACTLY_MODELLED = ("terraform_data", "null_resource")

@@ -10,7 +10,7 @@ from tfknot.lang.errors import EvaluationError
 from tfknot.lang.evaluation import Scope
 from tfknot.lang.types import NUMBER, STRING
 from tfknot.lang.values import Unknown, Value
-from tfknot.planning.prediction.managed import META_ARGUMENTS
+from tfknot.readers.configuration.declarations import META_ARGUMENTS
 from tfknot.readers.configuration.loader import ModuleSource
 
 _ANY_INSTANCE: dict[str, Value] = {

@@ -12,17 +12,16 @@ import msgspec
 from tfknot.addrs import label_of
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.expressions import Expression
-from tfknot.hcl.json_parser import parse_tfvars_json
-from tfknot.hcl.parser import parse_hcl
 from tfknot.hcl.syntax import Body
 from tfknot.lang.conversion import from_json, type_from_json
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.values import Value
 from tfknot.options import Limits, Variables
 from tfknot.readers.configuration.loader import LoadedConfiguration, sensitive_variables
+from tfknot.readers.configuration.parsing import parse_values
 from tfknot.readers.configuration.trees import FileTree, files_below, is_in_repository
 from tfknot.readers.reader import OpenedInput, read_file
-from tfknot.text import NOT_UTF8, is_wide, to_utf8
+from tfknot.text import NOT_UTF8, is_wide
 
 _PREFIX = "TF_VAR_"
 
@@ -152,6 +151,5 @@ def _from_file(name: str, data: bytes, limits: Limits) -> Iterator[tuple[str, Gi
         raise LimitError(f"{name} is larger than the limit of {limits.configuration_file_size:,} bytes")
     if is_wide(data):
         raise InputError(f"{name}: {NOT_UTF8}")
-    body = (parse_tfvars_json if name.endswith(".json") else parse_hcl)(to_utf8(data), name, limits)
-    for variable, attribute in body.attributes.items():
+    for variable, attribute in parse_values(data, name, limits).attributes.items():
         yield variable, Given(name, attribute.expression)

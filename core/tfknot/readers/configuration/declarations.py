@@ -29,7 +29,7 @@ from tfknot.readers.module_sources import asked_version, cleaned_source
 _RESOURCE_KINDS: dict[str, DeclarationKind] = {"resource": "resource", "data": "data", "ephemeral": "ephemeral"}
 _UNDECLARED = ("each.value", "provider.")
 _META = frozenset({"count", "for_each", "depends_on"})
-_RESOURCE_META = _META | {"provider", "lifecycle", "provisioner", "connection"}
+META_ARGUMENTS = _META | {"provider", "lifecycle", "provisioner", "connection"}
 
 
 class ModuleCall(NamedTuple):
@@ -152,7 +152,7 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
 
 
 def _resource(name: str, block: Body) -> Declaration:
-    references = [*body_references(block, "value", skip=_RESOURCE_META), *meta_references(block)]
+    references = [*body_references(block, "value", skip=META_ARGUMENTS), *meta_references(block)]
     references += nested_references(block, "provisioner", "connection")
     for provisioner in block.children("provisioner"):
         on_destroy = keyword(provisioner.get("when")) == "destroy"
@@ -171,7 +171,7 @@ def _resource(name: str, block: Body) -> Declaration:
         block.line,
         tuple(map(_without_map_keys, references)),
         provider=_provider_name(block.get("provider")) or block.labels[0].partition("_")[0],
-        arguments=_arguments(block, _RESOURCE_META),
+        arguments=_arguments(block, META_ARGUMENTS),
         repetition=_repetition(block),
         collection=collection_kind(block.attributes.get("for_each")),
         literal_size=literal_size(block),

@@ -48,7 +48,7 @@ class MergedModule(NamedTuple):
 
 def local_block(value: Attribute) -> Body:
     """A local value as a block of its own, whose one argument is `value`."""
-    return Body("locals", (), value.file, value.line, {"value": value})
+    return Body("locals", (), value.file, value.line, {"value": value}, span=value.span)
 
 
 def is_override(file: str) -> bool:

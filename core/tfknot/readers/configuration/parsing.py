@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from tfknot.errors import LimitError
-from tfknot.hcl.json_parser import parse_hcl_json
+from tfknot.hcl.json_parser import parse_hcl_json, parse_tfvars_json
 from tfknot.hcl.parser import parse_hcl
 from tfknot.hcl.syntax import Body
 from tfknot.lang.syntax_facts import SyntaxFacts
@@ -81,3 +81,8 @@ class ModuleParser:
 
 def parse_file(text: bytes, file: str, limits: Limits) -> Body:
     return (parse_hcl_json if file.endswith(".json") else parse_hcl)(text, file, limits)
+
+
+def parse_values(data: bytes, file: str, limits: Limits) -> Body:
+    """A var file, or one that `init -backend-config` takes."""
+    return (parse_tfvars_json if file.endswith(".json") else parse_hcl)(to_utf8(data), file, limits)

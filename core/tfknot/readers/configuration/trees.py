@@ -2,12 +2,12 @@
 
 import os
 import posixpath
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Protocol
 
 from tfknot.errors import InputError, LimitError
+from tfknot.grouping import grouped
 from tfknot.options import MIB, Limits
 
 
@@ -104,9 +104,7 @@ class MemoryTree:
     def __init__(self, files: Mapping[str, bytes], root: str = "") -> None:
         self._files = files
         self._root = root
-        self._folders: dict[str, list[str]] = defaultdict(list)
-        for path in files:
-            self._folders[posixpath.dirname(path) or "."].append(posixpath.basename(path))
+        self._folders = grouped((posixpath.dirname(path) or ".", posixpath.basename(path)) for path in files)
 
     def names(self, folder: str) -> list[str]:
         return self._folders.get(self._resolve(folder), [])

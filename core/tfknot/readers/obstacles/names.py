@@ -81,7 +81,7 @@ class _Names:
         for name in unique.scope:
             part, default = attribute(value, name), (change.provider, unique.family, name)
             is_left_out = words_of(name)[0] not in declaration.arguments if declaration else is_stored
-            if is_left_out and is_stored and not any(item.path[:1] == (name,) for item in change.forcing):
+            if is_left_out and is_stored and name not in change.forced_by:
                 self._defaults.setdefault(default, part)
             elif is_left_out and not is_plain(part):
                 part = self._defaults.get(default, "(default)")

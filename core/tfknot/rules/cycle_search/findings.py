@@ -14,9 +14,9 @@ from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.cycles import SelfReference
 from tfknot.graph.cycle_patterns import Pattern
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.grouping import unique
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import shortest_cycle
+from tfknot.grouping import unique
 from tfknot.planning.cycles import ApplyCycle
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.rule import Fixable

@@ -14,7 +14,7 @@ from tfknot.graph.apply.nodes import blocks_with
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import ASSUMPTIONS, AssumedChange
 from tfknot.graph.cycle_patterns import ORDER_WARNING
-from tfknot.graph.grouping import unique
+from tfknot.grouping import unique
 from tfknot.model import Diagnostic, in_words
 from tfknot.planning.cycles import ApplyCycle, find_cycle
 from tfknot.planning.result import PlanResult

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from tfknot.addrs import Resource
 from tfknot.graph.changes.change_set import DESTROYING, ChangeSet
-from tfknot.graph.grouping import unique
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.grouping import unique
 from tfknot.report import Finding, Fix, finding_id
 from tfknot.rules.cycle_search.removals import PossibleRemovals
 from tfknot.rules.rule import Subject

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from tfknot.addrs import Resource, enclosing_modules, is_within, module_of, name_in_module, resource_type
 from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.changes.whatif import AssumedChange, what_if_of
-from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.grouping import grouped, unique
 from tfknot.providers.knowledge import is_never_updated
 from tfknot.rules.cycle_search.removals import PossibleRemovals
 from tfknot.rules.cycle_search.stale import destroy_first_dependencies, reversed_pairs

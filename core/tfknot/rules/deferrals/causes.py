@@ -9,8 +9,8 @@ from tfknot.addrs import Resource, is_within, module_path
 from tfknot.graph.changes.change_set import REPLACING
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import TRIGGER, Feed
-from tfknot.graph.grouping import grouped
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.grouping import grouped
 from tfknot.model import ResourceChange
 from tfknot.rules.deferrals.instances import PendingInstances, Selection
 

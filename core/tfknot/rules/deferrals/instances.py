@@ -17,8 +17,8 @@ from tfknot.addrs import (
     spell_key,
 )
 from tfknot.graph.configuration.flow import Feed
-from tfknot.graph.grouping import unique
 from tfknot.graph.state.stored import StoredGraph
+from tfknot.grouping import unique
 from tfknot.model import ResourceChange
 
 _Index = dict[str, list[ResourceChange]]
