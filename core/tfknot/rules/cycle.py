@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.configuration.cycles import ConfigurationCycles, opentofu_only_cycles
-from tfknot.model import Diagnostic, in_words
+from tfknot.model import in_words
 from tfknot.planning.cycles import ApplyCycle
 from tfknot.planning.result import PlanResult
 from tfknot.report import Finding, Fix
@@ -16,7 +16,9 @@ from tfknot.rules.cycle_search.stale import with_stale_cause
 from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.wording import listed
 
-_USES_OPENTOFU = Diagnostic.of("opentofu-assumed").message()
+_USES_OPENTOFU = (
+    "You use OpenTofu. Terraform accepts this, so if you use Terraform, select it with --engine or the Engine field."
+)
 
 
 def find(subject: Subject) -> Iterator[Fixable]:
