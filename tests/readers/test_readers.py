@@ -242,8 +242,8 @@ def test_tiny_items_are_found_in_any_part_of_a_large_file(item):
         tfknot.read(padded(140_000), limits=limits)
 
 
-def test_a_file_that_is_mapped_for_its_size_is_read_like_any_other(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfknot.readers.reader._WORTH_MAPPING", 10)
+def test_a_very_large_file_is_read_like_any_other(tmp_path, monkeypatch):
+    monkeypatch.setattr("tfknot.readers.reader._WORTH_HUGE_PAGES", 10)
     path = tmp_path / "terraform.tfstate"
     for content in (STATE, TEXT.encode(), TEXT.encode("utf-16-le"), gzip.compress(STATE)):
         path.write_bytes(content)

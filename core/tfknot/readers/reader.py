@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import mmap
 import posixpath
 import re
 from collections.abc import Mapping
@@ -9,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -43,7 +43,7 @@ _HCL_BLOCK = re.compile(
 # GitHub's setup-terraform wraps the engine, and adds lines of its own around what is redirected to a file.
 _WRAPPED_JSON = re.compile(rb"\[command\][^\n]*+\n(\{.*?)(?:\n::|\Z)", re.DOTALL)
 _LOCAL_SOURCE = re.compile(rb'\bsource"?\s*[=:]\s*"(\.\.?/[^"\n]*)"')
-_WORTH_MAPPING = 64 * MIB
+_WORTH_HUGE_PAGES = 64 * MIB
 _PREFERENCE = ("plan", "plan-json", "state", "state-json")
 
 
@@ -52,7 +52,7 @@ class OpenedInput:
     """An artifact, and beside it the values that a prediction needs. It lives no longer than one job."""
 
     artifact: Artifact
-    state_file: bytes | mmap | None = None
+    state_file: bytes | mmap.mmap | None = None
     loaded: "LoadedConfiguration | None" = None
     folder: Path | None = None
     """Where the root module is on disk."""
@@ -136,13 +136,19 @@ def read_stream(stream: BinaryIO, limits: Limits) -> bytes:
     return gathered.getvalue()
 
 
-def _mapped_json(path: Path, limits: Limits) -> mmap | None:
-    """Copying a very large file into memory takes as long as going through its JSON."""
+def _large_json(path: Path, limits: Limits) -> mmap.mmap | None:
+    """Reads a very large file into huge pages, as faulting in small ones takes as long as going through its JSON.
+
+    The file itself is not mapped, as an apply that rewrote it meanwhile would kill the process.
+    """
     with suppress(OSError, ValueError):
-        if _WORTH_MAPPING <= path.stat().st_size <= limits.size:
+        if _WORTH_HUGE_PAGES <= (size := path.stat().st_size) <= limits.size:
             with path.open("rb") as file:
-                if file.read(2) in (b'{"', b"{\n"):
-                    return mmap(file.fileno(), 0, access=ACCESS_READ)
+                if file.peek(2).startswith((b'{"', b"{\n")):
+                    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+                    memory.madvise(getattr(mmap, "MADV_HUGEPAGE", mmap.MADV_NORMAL))
+                    file.readinto(memory)
+                    return memory
     return None
 
 
@@ -178,8 +184,8 @@ class _Reader:
                 return OpenedInput(opened.artifact, loaded=opened.loaded, folder=path, variables=checkout.variables)
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
-        if mapped := _mapped_json(path, self._limits):
-            return self._read_json(mapped, 0)
+        if large := _large_json(path, self._limits):
+            return self._read_json(large, 0)
         return self.read_named(path.name, read_file(path, self._limits))
 
     def read_named(self, name: str, data: bytes) -> OpenedInput:
@@ -199,7 +205,7 @@ class _Reader:
         text = _text_of(data)
         return self._read_json(text, depth) if _OPENS_OBJECT.match(text) else self._read_other(text)
 
-    def _read_json(self, text: bytes | mmap, depth: int) -> OpenedInput:
+    def _read_json(self, text: bytes | mmap.mmap, depth: int) -> OpenedInput:
         try:
             artifact = read_json(text, self._limits)
         except EncryptedError:
