@@ -144,5 +144,5 @@ class Checkout(Struct, frozen=True):
     """The labels of a Terragrunt unit's `generate` blocks whose files are missing, as they cannot be worked out."""
     engine: str | None = None
     """`terraform` or `tofu`, as a Terragrunt unit names it. It counts where the files show none."""
-    copies: tuple[tuple[str, Path], ...] = ()
-    """Each absolute path that a Terragrunt unit's inputs name, with where `repository` has its files."""
+    original: tuple[str, Any] | None = None
+    """The absolute path and the `FileTree` of the repository that this copies, where Terragrunt's paths lead."""

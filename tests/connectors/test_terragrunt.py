@@ -252,6 +252,30 @@ def test_a_file_that_an_input_leads_to_is_read(tmp_path, given, edited):
     assert (actions(reached["report"]), gaps(reached["report"])) == (REPLACED, [])
 
 
+def test_a_module_reads_from_the_top_of_the_repository_and_from_the_unit_s_folders(tmp_path):
+    module = FROM_VARIABLE.replace("var.trigger", '"${file("${var.trigger}/code/a")}${file("own/b")}"')
+    files = {"code/a": "1", "app/own/b": "", "modules/m/main.tf": module}
+    infra = repository(tmp_path, inputs="{ trigger = get_repo_root() }", **files)
+    assert report_of("preview", infra.path / "app")["change"]["outcome"] == "no-change"
+    infra.write({"code/a": "2"})
+    assert actions(report_of("preview", infra.path / "app")) == REPLACED
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'terraform {\nextra_arguments "a" {\ncommands = ["plan"]\nrequired_var_files = ["../v/a.tfvars"]\n}\n}\n',
+        GENERATE.replace("p.tf", "override.tf")
+        % json.dumps('resource "terraform_data" "a" { triggers_replace = file("${get_repo_root()}/v/a.tfvars") }'),
+    ],
+)
+def test_a_file_beyond_the_unit_that_its_settings_name_is_read(tmp_path, setting):
+    infra = repository(tmp_path, BY_FOLDER + setting, **{"v/a.tfvars": 'trigger = "1"'})
+    infra.write({"v/a.tfvars": 'trigger = "2"'})
+    (reached,) = report_of("preview", infra.path, "--all")["workspaces"]
+    assert (actions(reached["report"]), gaps(reached["report"])) == (REPLACED, [])
+
+
 @pytest.mark.parametrize("command", ['"${get_repo_root()}/version.sh"', '"sh", "-c", "sh ../version.sh"'])
 def test_an_edit_to_the_script_of_a_command_is_no_pass(tmp_path, command):
     infra = repository(tmp_path, inputs=f"{{ trigger = run_cmd({command}) }}", **{"version.sh": "echo 1"})

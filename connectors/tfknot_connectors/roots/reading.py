@@ -69,6 +69,8 @@ class RootModule:
         # All of a unit's own files are copied in among its source's.
         names = (name for name in self.site.files.names(self.folder) if ".tfstate" not in name)
         beside = FilesRead(files=frozenset(join(self.folder, name) for name in names))
+        if self.unit.remote_source or self.unit.module_folder != self.folder:
+            beside |= FilesRead(data=frozenset({self.folder}))
         return own | beside | self.unit.reach | reach_of(self.site.files, self.unit.module_folder)
 
 

@@ -42,8 +42,8 @@ def stage(
     checkout = Checkout(top / folder, top, modules, present)
     if not (unit := root.unit):
         return checkout
-    copies = tuple((join(root.site.top, path), top / path) for path in sorted(unit.given_paths))
-    return structs.replace(checkout, unseen_files=unit.unseen_files, engine=unit.engine, copies=copies)
+    original = root.site.top, files
+    return structs.replace(checkout, unseen_files=unit.unseen_files, engine=unit.engine, original=original)
 
 
 def _declared_variables(top: Path, folder: str, limits: Limits) -> Iterator[str]:

@@ -70,8 +70,6 @@ class TerragruntUnit:
     """By `terraform_binary`."""
     role: dict[str, Value]
     """`iam_role` and the settings that go with it."""
-    given_paths: frozenset[str]
-    """The files and folders of the repository that its inputs name."""
     reach: FilesRead = field(default_factory=FilesRead)
     """Of Terragrunt's own reading."""
 
@@ -95,17 +93,18 @@ def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
             required_outputs={name: each.required_outputs(block) for name, (each, block) in blocks},
             engine=_engine(config),
             role={name: value for name in _ROLE_SETTINGS if (value := config.seen(config.setting(name)))},
-            given_paths=_given_paths(config, site, folder),
         )
+        quoted = (text for file in generated.values() for text in to_text(file.data).split('"')[1::2])
+        given_paths = _paths_among({*texts_in(config.inputs()), *quoted}, config, site, folder)
     except RecursionError:
         raise LimitError(f"{join(folder, UNIT_FILE)} is nested too deeply") from None
-    reach = reach_of_files(site.files, {*watching.asked, *map(str, unit.arguments.files)})
-    return replace(unit, reach=reach | FilesRead(data=unit.given_paths | watching.walked))
+    reach = reach_of_files(site.files, {*watching.asked, *unit.arguments.named_files})
+    return replace(unit, reach=reach | FilesRead(data=given_paths | watching.walked))
 
 
-def _given_paths(config: Config, site: RepositoryRevision, folder: str) -> frozenset[str]:
-    """A folder above the unit is left out: it holds all the other units."""
-    paths = {config.in_repository(text) for text in set(texts_in(config.inputs())) if len(text) <= _LONGEST_PATH}
+def _paths_among(texts: Iterable[str], config: Config, site: RepositoryRevision, folder: str) -> frozenset[str]:
+    """The files and folders that they name. One above the unit is left out, as it holds all the other units."""
+    paths = {config.in_repository(text) for text in texts if len(text) <= _LONGEST_PATH}
     real = (site.files.resolve(path) for path in paths if path)
     return frozenset(path for path in real if path and path not in parents(folder) and any(site.files.under(path)))
 

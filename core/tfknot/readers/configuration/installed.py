@@ -77,10 +77,10 @@ class WorkingDirectory:
     def on_disk(cls, checkout: Checkout, limits: Limits) -> Self:
         root = Path(checkout.root)
         data_folder = posixpath.normpath(checkout.data_folder or DATA_FOLDER)
-        tree = DiskTree(root, limits, checkout.repository)
-        found = cls(tree, data_folder)
-        for original, copied in checkout.copies:
-            found.tree.mount(os.path.relpath(original, root), tree, os.path.relpath(copied, root))
+        found = cls(DiskTree(root, limits, checkout.repository), data_folder)
+        if checkout.original:
+            top, files = checkout.original
+            found.tree.mount(os.path.relpath(top, root), files, ".")
         found.unseen_files = checkout.unseen_files
         found.named_engine = Engine.parse(checkout.engine) if checkout.engine else None
         if checkout.data_folder:
