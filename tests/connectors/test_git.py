@@ -277,6 +277,29 @@ def test_a_path_is_reached_without_a_leading_dot_or_a_function(tmp_path, text, i
         assert reach_of(tree, "app").covers("app/src/a.py") == is_reached
 
 
+@pytest.mark.parametrize(
+    ("files", "is_reached"),
+    [
+        ({"main.tf.json": r'{"locals": {"x": "${file(\"../shared/a b.txt\")}"}}'}, True),
+        ({"main.tf": 'x = templatefile("a.sh", {})', "a.sh": '${file("../shared/a b.txt")}'}, True),
+        (
+            {"main.tf": 'x = templatefile("a", {})', "a": '${templatefile("b", {})}', "b": '${file("../shared/${x}")}'},
+            True,
+        ),
+        ({"main.tf": "x = file(var.path)", "env/prod.tfvars": 'path = "../shared/a b.txt"'}, True),
+        ({"main.tf": "x = file(local.path)", "a.yaml": "path: ../shared/a b.txt # words\r\n"}, True),
+        ({"main.tf": "x = fileset(local.a, local.b)", "a.json": '["../shared/*.txt"]'}, True),
+        ({"main.tf": "x = file(var.path)", "README.md": "See ../shared"}, False),
+        ({"main.tf": 'x = templatefile("a.yaml", {})', "a.yaml": "volume: ../shared"}, False),
+    ],
+)
+def test_a_path_is_reached_that_json_a_template_or_a_file_of_values_names(tmp_path, files, is_reached):
+    origin = Repository(tmp_path / "infra", {f"app/{name}": text for name, text in files.items()})
+    with CommitTree(Git(origin.path), "HEAD", Limits()) as tree:
+        reach = reach_of(tree, "app")
+        assert (reach.covers("shared/a b.txt"), reach.covers("other/a.txt")) == (is_reached, False)
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
 def test_a_local_repository_may_belong_to_another_user(tmp_path):
     origin = Repository(tmp_path / "infra", {"main.tf": ""})

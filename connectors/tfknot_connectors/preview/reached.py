@@ -9,7 +9,7 @@ from tfknot_connectors.placeholders import pattern_of
 from tfknot_connectors.preview.local import LocalWorkspace
 from tfknot_connectors.preview.repository import LocalRepository
 from tfknot_connectors.preview.runner import WorkspaceRunner
-from tfknot_connectors.revisions.reach import reach_of_files
+from tfknot_connectors.revisions.reach import reach_of_var_files
 from tfknot_connectors.roots.outlines import edits_shared_files, may_be_root, outline_of
 from tfknot_connectors.roots.reading import is_root
 from tfknot_connectors.roots.var_files import VarFileEdits
@@ -95,7 +95,7 @@ class _Change:
             for name in self._var_files(folder, {}):
                 home = folder_of(name)
                 beside = (join(home, each) for each in files.names(home))
-                linked = reach_of_files(files, filter(pattern_of(name).fullmatch, beside)).files
+                linked = reach_of_var_files(files, folder, filter(pattern_of(name).fullmatch, beside)).files
                 if not linked.isdisjoint(self._paths) or any(map(pattern_of(name).fullmatch, self._paths)):
                     yield folder
 
@@ -104,7 +104,7 @@ class _Change:
         named = self._var_files(workspace.folder, workspace.values)
         if workspace.problem and named:
             return workspace.folder in self.roots_by_var_files()
-        return not reach_of_files(self._repository.files, named).files.isdisjoint(self._paths)
+        return not reach_of_var_files(self._repository.files, workspace.folder, named).files.isdisjoint(self._paths)
 
     def var_file_edits(self) -> VarFileEdits:
         repository = self._repository

@@ -7,16 +7,18 @@ a missed change. It decides both which commits concern a workspace and which fil
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from tfknot.errors import InputError
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree
 from tfknot.text import to_text
-from tfknot_connectors.git.files import join, parents
+from tfknot_connectors.git.files import folder_of, join, parents
 from tfknot_connectors.revisions.computed_sources import computed_sources, folders_that_fit, may_compute_source
 
 _LOCAL_SOURCE = re.compile(r'\bsource"?\s*[=:]\s*"(\.\.?[/\\][^"\n]*)"')
@@ -32,6 +34,9 @@ _READS_ANYTHING = re.compile(
     r'\bdata\s+"?(external|local_command)\b|\bsource_(dir|file|path)\s*=\s*("\$\{)?(?!path\.)[a-z]'
 )
 _LOOKS_UPWARD = re.compile(r"\bdirname\s*\(\s*(?:dirname|abspath|path\.)")
+_UPWARD_PATH = re.compile(r"(?<![\w.])(?P<path>\.\./[^\n\r\"'\\,$%*?{}\[\]#]{0,1000})(?P<after>[$%*?{\[]?)")
+_VALUE_FILES = (".tfvars", ".json", ".yaml", ".yml", ".csv")
+_TEMPLATE_FILES = (".tftpl", ".tpl", ".tmpl")
 _FOUND_BY_NAME = re.compile(r"(terraform|.*\.auto)\.tfvars(\.json)?|\.terraform\.lock\.hcl|\.tfknotignore")
 _STATE_OR_PLAN = re.compile(r"\.tf(state|plan)\b")
 _LARGEST_REMEMBERED = 256 * 1024
@@ -77,6 +82,12 @@ def reach_of_files(files: FileTree, paths: Iterable[str]) -> FilesRead:
     return FilesRead(files=frozenset(_with_links(files, paths)))
 
 
+def reach_of_var_files(files: FileTree, root: str, paths: Iterable[str]) -> FilesRead:
+    """With the files whose paths they give to the root module."""
+    named = _named_in_data(files, root, set(paths), computes_paths=True)
+    return reach_of_files(files, {*named, *(path for place in named for path in files.under(place))})
+
+
 def reach_of(files: FileTree, root: str) -> FilesRead:
     modules: set[str] = set()
     guessed: set[str] = set()
@@ -85,7 +96,7 @@ def reach_of(files: FileTree, root: str) -> FilesRead:
     bare: set[str] = set()
     pending: list[str] = [root]
     possible: list[str] = []
-    computes_paths = is_open = is_guess = False
+    computes_paths = has_templates = is_open = is_guess = False
     while pending or possible:
         is_guess = is_guess or not pending
         read.add(spelled := (pending or possible).pop())
@@ -104,6 +115,7 @@ def reach_of(files: FileTree, root: str) -> FilesRead:
             bare.update(scan.bare)
             data.update(["."] if scan.looks_upward else [])
             computes_paths = computes_paths or scan.computes_paths
+            has_templates = has_templates or scan.has_templates
         # Far quicker than parsing, which most modules are then spared.
         may_compute = any(scan.may_compute_source for scan in scans)
         for source in computed_sources(contents, posixpath.relpath(folder, root)) if may_compute else ():
@@ -116,6 +128,8 @@ def reach_of(files: FileTree, root: str) -> FilesRead:
     data.update(join(root, path) for path in bare if path.partition("/")[0] in present)
     # One module may build a path that another one reads.
     data |= modules if computes_paths else set()
+    if computes_paths or has_templates:
+        data = _named_in_data(files, root, data, computes_paths)
     for path in [path for place in data for path in files.under(place)]:
         if files.resolve(path) != path:
             data.add(path)
@@ -124,6 +138,26 @@ def reach_of(files: FileTree, root: str) -> FilesRead:
     above = {parent for path in modules | real for parent in parents(path)} - {"."}
     named = frozenset(_with_links(files, read | (data - real))) | above
     return FilesRead(frozenset(modules), frozenset(real), named, frozenset(guessed), is_open)
+
+
+def _named_in_data(files: FileTree, root: str, data: set[str], computes_paths: bool) -> set[str]:
+    """A template can call `file` itself, and a computed path can come from a var file or a YAML file."""
+    found, pending = set(data), [] if "." in data else list(data)
+    while pending:
+        for path in files.under(place := pending.pop()):
+            holds_paths = computes_paths and path.endswith(_VALUE_FILES)
+            text = ""
+            with suppress(InputError):
+                if holds_paths or path == place or path.endswith(_TEMPLATE_FILES):
+                    text = to_text(files.read(path) or b"")
+            calls = _FILE_CALL.finditer(text) if "${" in text or "%{" in text else ()
+            named = {join(root, _certain_part(call)) for call in calls if call["path"]}
+            for match in _UPWARD_PATH.finditer(text) if holds_paths else ():
+                certain = posixpath.dirname(match["path"]) if match["after"] else match["path"].rstrip()
+                named |= {join(root, certain), join(folder_of(path), certain)}
+            pending += named - found
+            found |= named
+    return found
 
 
 def _is_found_by_name(name: str) -> bool:
@@ -140,6 +174,7 @@ class _Scan(NamedTuple):
     """They count only where the root module has such a file or folder."""
     looks_upward: bool
     computes_paths: bool
+    has_templates: bool
     may_compute_source: bool
 
 
@@ -149,7 +184,8 @@ def _scan(content: bytes) -> _Scan:
 
 def _scan_anew(content: bytes) -> _Scan:
     whole = to_text(content)
-    text = _LOCAL_SOURCE.sub("", whole)
+    # In JSON the quotes within an expression are escaped.
+    text = _LOCAL_SOURCE.sub("", whole).replace('\\"', '"')
     anchored = [(match["start"] == "module", _certain_part(match)) for match in _FROM_PATH_VALUE.finditer(text)]
     relative = list(map(_certain_part, _RELATIVE_PATH.finditer(text)))
     calls = list(_FILE_CALL.finditer(text))
@@ -161,6 +197,7 @@ def _scan_anew(content: bytes) -> _Scan:
         bare=list(map(_certain_part, _BARE_PATH.finditer(text))),
         looks_upward=bool(_LOOKS_UPWARD.search(text)),
         computes_paths=len(written) < len(calls) or bool(_READS_ANYTHING.search(text)),
+        has_templates="templatefile" in text,
         may_compute_source=may_compute_source(whole),
     )
 

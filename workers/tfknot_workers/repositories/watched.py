@@ -22,7 +22,7 @@ from tfknot_connectors.git.trees import CommitTree
 from tfknot_connectors.modules.cache import Modules
 from tfknot_connectors.modules.hosts import Hosts
 from tfknot_connectors.repository_settings import RepositorySettings
-from tfknot_connectors.revisions.reach import reach_of_files
+from tfknot_connectors.revisions.reach import reach_of_var_files
 from tfknot_connectors.revisions.site import OutputsOf, RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.commits import CommitFiles
@@ -115,7 +115,7 @@ class Watched:
     def workspace_fingerprint(
         self, tree: CommitFiles, root_fingerprint: str, folder: str, values: Mapping[str, str]
     ) -> str:
-        paths = sorted(reach_of_files(tree, self.layout.var_files(folder, values)).files)
+        paths = sorted(reach_of_var_files(tree, folder, self.layout.var_files(folder, values)).files)
         return f"{tree.fingerprint(paths, f'{root_fingerprint}{sorted(values.items())}')}/{self.salt}"
 
 

@@ -7,7 +7,7 @@ from msgspec import field, structs
 
 from tfknot_connectors.git.files import parents
 from tfknot_connectors.git.trees import changed_paths
-from tfknot_connectors.revisions.reach import reach_of_files
+from tfknot_connectors.revisions.reach import reach_of_var_files
 from tfknot_connectors.roots.commits import CommitFiles
 from tfknot_connectors.roots.outlines import RootOutline, edits_shared_files, find_roots
 from tfknot_connectors.roots.var_files import VarFileEdits
@@ -114,7 +114,7 @@ def _touched(
     }
     for assignment in assignments:
         folder, values = assignment.folder, assignment.values
-        var_files = reach_of_files(tree, watched.layout.var_files(folder, values)).files
+        var_files = reach_of_var_files(tree, folder, watched.layout.var_files(folder, values)).files
         # A root module that a branch deletes is planned by nobody.
         if (by_folder[folder] or not var_files.isdisjoint(changed)) and tree.names(folder):
             both_sides = f"{assignment.fingerprint}{by_folder[folder]}"
