@@ -94,6 +94,13 @@ def _by_root(option: str, name: str | None, repository: LocalRepository, has_man
 
 def _check(options: PreviewOptions) -> None:
     check_names(options.state, options.base, options.rendered)
+    # Among many workspaces, bad usage would otherwise only make each one `unknown`.
+    what_ifs = {"replace": options.replace or (), "remove": options.remove or (), "update": options.update or ()}
+    Scenario.parse(what_ifs, options.destroy, options.target or ())
+    if options.engine:
+        tfknot.Engine.parse(options.engine)
+    if options.ignore_file and not os.path.exists(options.ignore_file):  # noqa: PTH110 - long names
+        raise tfknot.InputError(f"--ignore-file names {options.ignore_file}, which does not exist")
     # An unset variable in a CI script must not pass for "none".
     if "" in (options.base_ref, options.send):
         raise tfknot.InputError(f"{'--send' if options.send == '' else '--base-ref'} is empty")

@@ -81,6 +81,22 @@ def test_the_folder_and_the_workspace_narrow_it_and_with_no_base_all_count(infra
     assert preview(infra, "--state=a").exit_code == preview(infra, folder="text").exit_code == 2
 
 
+@pytest.mark.parametrize("option", ["--engine=other", "--replace=a[", "--target=a[", "--ignore-file=absent"])
+def test_bad_usage_is_an_error_and_no_list_of_unknown_workspaces(infra, option):
+    done = preview(infra, "--no-base", option)
+    assert (done.exit_code, done.stdout) == (2, "")
+
+
+def test_a_file_whose_path_is_in_a_var_file_elsewhere_reaches_the_workspace(tmp_path):
+    files = {"app/main.tf": 'variable "path" {}\n' + TRIGGERED % "${file(var.path)}", "app/terraform.tfstate": state()}
+    files |= {"vars/a.tfvars": 'path = "../text/a"', "text/a": "1", "text/b": "1"}
+    checkout = branch_of(tmp_path, files | {".tfknot.yaml": "roots: [{path: app, var_files: ../vars/a.tfvars}]"})
+    checkout.write({"text/b": "2"})
+    assert outcomes(checkout) == {}
+    checkout.write({"text/a": "2"})
+    assert outcomes(checkout) == {("app", "default"): "destroys"}
+
+
 def test_an_edited_var_file_that_no_setting_names_is_no_pass(tmp_path):
     files = {"app/main.tf": FROM_VARIABLE, "app/terraform.tfstate": state("unset"), "vars/a.tfvars": 'trigger = "1"'}
     checkout = branch_of(tmp_path, files | {"other/main.tf": TRIGGERED % 1, "other/terraform.tfstate": state()})
