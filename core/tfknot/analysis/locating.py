@@ -42,8 +42,7 @@ def _declarations(address: str, configuration: Configuration) -> Iterator[tuple[
     """Its own, and then those of the calls around it, which stand in for a block that was removed."""
     path, name = _module_and_name(address, configuration)
     while name or path:
-        module = configuration.modules.get(path)
-        if module and (item := module.declarations.get(name)) and item.file:
+        if (item := configuration.declaration(join(path, name))) and item.file:
             yield join(path, name), item
         path, name = split_module(path)
 

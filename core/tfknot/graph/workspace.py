@@ -85,7 +85,7 @@ class WorkspaceGraph:
     @property
     def rules_out_cycles(self) -> bool:
         """Whether finding no cycle proves that there is none."""
-        sees_all = self.has_configuration and self.graph.configuration.complete and not self.graph.missing_modules
+        sees_all = self.shows_references and not self.graph.missing_modules
         if self.outdated and self.undeclared:
             return False
         return sees_all and self.state.complete and self.engine.behaviour.fully_modelled and not self.unmodelled

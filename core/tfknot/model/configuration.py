@@ -1,5 +1,6 @@
 """A configuration without its values: its modules, their declarations and their references."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -192,6 +193,10 @@ class Configuration(Struct, frozen=True, omit_defaults=True):
     """What the checks of its text found, where no engine has accepted it yet."""
     unseen_files: tuple[str, ...] = ()
     """The labels of a Terragrunt unit's `generate` blocks whose files are missing, as they cannot be worked out."""
+
+    def all_declarations(self) -> Iterator[tuple[str, Declaration]]:
+        """Each with the path of its module."""
+        return ((path, item) for path, module in self.modules.items() for item in module.declarations.values())
 
     def declaration(self, address: str) -> Declaration | None:
         """None too where it would lie in a module that is not installed."""

@@ -127,8 +127,7 @@ def _may_be_warned_of(configuration: Configuration) -> bool:
         item.kind == "data"
         or (item.kind == "provider" and item.references)
         or (item.repetition and any(reference.target == item.name for reference in item.references))
-        for module in configuration.modules.values()
-        for item in module.declarations.values()
+        for _, item in configuration.all_declarations()
     )
 
 

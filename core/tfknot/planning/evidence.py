@@ -194,7 +194,7 @@ def gather(
     state = artifact.state or State()
     plan = artifact.plan or Plan()
     previous, changes = plan.previous_state, plan.changes
-    providers = dict.fromkeys([*(item.provider for item in state.objects), *(item.provider for item in changes)])
+    providers = dict.fromkeys([*state.providers, *(item.provider for item in changes)])
     graph = shared_graph(configuration or Configuration(), engine, providers)
     moved = state if artifact.plan else after_moves(state, graph, outdated=age is not None)
     # The sizes of a prediction are those of the state that was given, as they are with no configuration.

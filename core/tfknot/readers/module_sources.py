@@ -58,12 +58,7 @@ def _package_and_folder(place: str, getter: str | None, scheme: str | None) -> s
 
 def sources_by_module(configuration: Configuration) -> dict[str, str]:
     """By module path, such as `module.a.module.b`."""
-    return {
-        join(path, call.name): call.source
-        for path, module in configuration.modules.items()
-        for call in module.declarations.values()
-        if call.source
-    }
+    return {join(path, call.name): call.source for path, call in configuration.all_declarations() if call.source}
 
 
 def sources_holding(addresses: Iterable[str], sources: Mapping[str, str]) -> list[str]:

@@ -91,11 +91,10 @@ class SplitRoot:
         configuration, state = self.loaded.configuration, self.state
         resolver = ProviderResolver(configuration, self.engine, state.providers)
         used = [(root_unit(item.block), item.provider) for item in state.objects]
-        for path, module in configuration.modules.items():
-            for item in module.declarations.values():
-                names = [item.provider, *(item.passed_providers or {}).values()]
-                user = top_module(path) or item.check or item.name
-                used += [(user, resolver.resolve(path, name)) for name in names if name]
+        for path, item in configuration.all_declarations():
+            names = [item.provider, *(item.passed_providers or {}).values()]
+            user = top_module(path) or item.check or item.name
+            used += [(user, resolver.resolve(path, name)) for name in names if name]
         for name, pieces in self.pieces.items():
             used += [(name, resolver.resolve("", local)) for piece in pieces for local in _named_providers(piece)]
         providers: dict[str, dict[str, None]] = defaultdict(dict)

@@ -10,10 +10,10 @@ are a wave with five messages to spend. The first two go at once, and the last i
 Critical findings may spend the first four at once. The first of a cause is always sent at once, even as a sixth.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
+from tfknot.grouping import grouped
 from tfknot_workers.db.groups import AlertGroup
 from tfknot_workers.db.notices import ARRIVAL, Notice
 
@@ -153,7 +153,4 @@ def _latest(notices: Iterable[Notice]) -> float:
 
 
 def _by(notices: Iterable[Notice], key: Callable[[Notice], GroupKey]) -> dict[GroupKey, list[Notice]]:
-    found = defaultdict(list)
-    for notice in notices:
-        found[key(notice)].append(notice)
-    return dict(found)
+    return dict(grouped((key(notice), notice) for notice in notices))

@@ -56,8 +56,7 @@ def other_readings(workspace: WorkspaceGraph, changes: ChangeSet) -> Iterator[Ch
     yield as_if_inherited(changes)
     yield changes.amended(lambda item: item.action == "delete", create_before_destroy=True)
     # Any block that has left the configuration may have used an alias.
-    modules = workspace.graph.configuration.modules.values()
-    providers = (item.name for module in modules for item in module.declarations.values() if item.kind == "provider")
+    providers = (item.name for _, item in workspace.graph.configuration.all_declarations() if item.kind == "provider")
     if any(LocalProvider.parse(name).alias for name in providers):
         planned = (
             replace(item, provider=f"{item.provider} of {item.block}") if item.block in workspace.orphans else item

@@ -78,7 +78,7 @@ def _with_orphans(configured: ConfigurationGraph, orphans: Iterable[Objects]) ->
 def opentofu_only_cycles(graph: ConfigurationGraph) -> ConfigurationCycles:
     """Where nothing says which engine is used: the cycles through references that only OpenTofu counts."""
     modules = graph.configuration.modules.values()
-    called = (item.target for module in modules for own in module.declarations.values() for item in own.references)
+    called = (item.target for _, own in graph.configuration.all_declarations() for item in own.references)
     has_functions = any(kind_of(target) == "provider" for target in called)
     imports_refer = any(references for module in modules for references in module.imports.values())
     if graph.engine not in (Engine(), Engine(assumed=True)) or not (has_functions or imports_refer):

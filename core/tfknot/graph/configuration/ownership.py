@@ -56,5 +56,5 @@ class Ownership:
 
 def _versions(configuration: Configuration) -> dict[str, tuple[str, str]]:
     """What release 0.1.0 stored has no sources, and so shows no change."""
-    calls = ((path, item) for path, module in configuration.modules.items() for item in module.declarations.values())
+    calls = configuration.all_declarations()
     return {join(path, call.name): (call.source, call.version) for path, call in calls if call.source}

@@ -63,10 +63,9 @@ def lost_providers(workspace: WorkspaceGraph, configuration: Configuration) -> I
 
 
 def _self_references(configuration: Configuration) -> Iterator[Diagnostic]:
-    for path, module in configuration.modules.items():
+    for path, item in configuration.all_declarations():
         # Instances of one block that name each other are a cycle, which `find_configuration_cycles` reports.
-        single = (item for item in module.declarations.values() if not item.repetition)
-        for item in (item for item in single if item.kind in ("local", "resource", "data")):
+        if item.kind in ("local", "resource", "data") and not item.repetition:
             for reference in item.references:
                 if reference.target == item.name and reference.via == "value":
                     at = (reference.file, reference.line)

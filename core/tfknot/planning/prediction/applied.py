@@ -35,14 +35,9 @@ class Start(NamedTuple):
 
 def after_apply(start: Start, context: WalkContext, changes: Iterable[ResourceChange]) -> Start:
     """`context` is that of the walk which planned `changes` from `start`."""
-    planned: dict[Address, ResourceChange] = {}
-    cleared = set()
-    for change in (change for change in changes if change.managed):
-        address: Address = change.address
-        if change.deposed:
-            cleared.add(address)
-        else:
-            planned[address] = change
+    managed = [change for change in changes if change.managed]
+    planned: dict[Address, ResourceChange] = {change.address: change for change in managed if not change.deposed}
+    cleared = {change.address for change in managed if change.deposed}
 
     successors = {}
     for block in context.stored.blocks:

@@ -6,7 +6,7 @@ from typing import Any
 from tfknot.lang.values import holds_unseen, identical
 from tfknot.model import Configuration, ResourceChange
 from tfknot.planning.prediction.context import WalkContext
-from tfknot.readers.obstacles.marking import with_obstacles
+from tfknot.readers.obstacles import with_obstacles
 
 
 def with_predicted_obstacles(

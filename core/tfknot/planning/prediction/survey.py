@@ -73,9 +73,8 @@ def repeated_by_secrets(
     """The blocks and module calls whose keys come out of `nonsensitive()`, or for which that is not ruled out."""
     walk = _Unmarking(loaded, variables, engine, limits)
     suspects = {
-        join(path, name)
-        for path, module in loaded.configuration.modules.items()
-        for name, item in module.declarations.items()
+        join(path, item.name)
+        for path, item in loaded.configuration.all_declarations()
         if item.repetition == "for_each" and item.kind != "provider"
     }
     with suppress(LimitError, RecursionError), walk.environment.memory:

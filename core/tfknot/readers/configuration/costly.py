@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfknot.addrs import join, parent_module
+from tfknot.addrs import enclosing_modules, join
 from tfknot.hcl.walker import attributes_in
 from tfknot.model import Configuration
 from tfknot.readers.configuration.loader import LoadedConfiguration
@@ -19,14 +19,9 @@ def distinct_callers(loaded: LoadedConfiguration) -> Iterator[str]:
 
 def repeated_without_resources(configuration: Configuration) -> Iterator[str]:
     """The calls with a computed `count` or `for_each` whose instances leave nothing in a state."""
-    holding = set()
-    for path, module in configuration.modules.items():
-        has_resources = any(item.kind in ("resource", "data") for item in module.declarations.values())
-        while has_resources and path:
-            holding.add(path)
-            path = parent_module(path)
-    for path, module in configuration.modules.items():
-        for item in module.declarations.values():
-            is_computed = item.kind == "module" and item.repetition and item.literal_size is None
-            if is_computed and (call := join(path, item.name)) not in holding:
-                yield call
+    stored = {path for path, item in configuration.all_declarations() if item.kind in ("resource", "data")}
+    holding = {call for path in stored for call in enclosing_modules(path)}
+    for path, item in configuration.all_declarations():
+        is_computed = item.kind == "module" and item.repetition and item.literal_size is None
+        if is_computed and (call := join(path, item.name)) not in holding:
+            yield call

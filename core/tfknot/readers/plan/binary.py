@@ -16,7 +16,7 @@ from tfknot.model import Action, Artifact, Configuration, Diagnostic, Plan, Reso
 from tfknot.options import Limits
 from tfknot.readers.json_document import read_json
 from tfknot.readers.locator import BACKEND_TYPES, locate_state
-from tfknot.readers.obstacles.marking import with_obstacles
+from tfknot.readers.obstacles import with_obstacles
 from tfknot.readers.origin import LOCK_FILE, identify_engine
 from tfknot.readers.plan import gaps
 from tfknot.readers.plan.renames import with_pairings

@@ -25,7 +25,7 @@ from tfknot.errors import InputError
 from tfknot.model import Action, Artifact, Diagnostic, Objects, Plan, ResourceChange, State, StoredKey
 from tfknot.readers.hidden_keys import without_secret_keys
 from tfknot.readers.json_values import NULL, decoded, fields
-from tfknot.readers.obstacles.marking import with_obstacles
+from tfknot.readers.obstacles import with_obstacles
 from tfknot.readers.origin import identify_engine
 from tfknot.readers.plan import gaps
 from tfknot.readers.plan.renames import with_pairings

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tfknot.grouping import grouped
 from tfknot_workers.db.links import LinkEdge
 from tfknot_workers.links.views import FAULTS, Linked
 
@@ -65,9 +66,7 @@ def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[LinkEdge]) -> Fleet
     inside = [edge for edge in edges if {edge.consumer_id, edge.producer_id} <= shown and edge.status != "gone"]
     readers = Counter(edge.producer_id or "" for edge in inside)
     box_of: dict[str, Box] = {}
-    producers = defaultdict(list)
-    for edge in inside:
-        producers[edge.consumer_id].append(edge.producer_id)
+    producers = grouped((edge.consumer_id, edge.producer_id) for edge in inside)
 
     def height_of_producers(box: Box) -> float:
         heights = [box_of[name].y for member in box.members for name in producers[member.id] if name in box_of]
