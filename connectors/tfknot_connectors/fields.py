@@ -100,6 +100,8 @@ PositiveInt = Annotated[int, Field(gt=0)]
 
 
 class Section(BaseModel):
+    """The base of every group of settings."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     @model_validator(mode="before")
@@ -113,6 +115,8 @@ class Section(BaseModel):
 
 
 class Selector(Section):
+    """Settings that pick workspaces by their keys and their sources."""
+
     workspaces: Patterns = ("*",)
     sources: Patterns = ("*",)
 

@@ -33,6 +33,8 @@ _PIPELINE_MARGIN_SECONDS = 300
 
 
 class PullRequest(NamedTuple):
+    """An open pull request on GitHub, or a merge request on GitLab."""
+
     number: int
     ref: str
     commit: str
@@ -44,6 +46,8 @@ class PullRequest(NamedTuple):
 
 
 class Status(NamedTuple):
+    """What a forge shows beside a commit for tfknot's check."""
+
     state: CommitState
     description: str
     url: str
@@ -184,6 +188,8 @@ class _Api:
 
 
 class GitHub(_Api):
+    """Lists pull requests, and sets statuses and comments, through GitHub's API."""
+
     prefix = "pr"
 
     def open_pull_requests(self) -> list[PullRequest]:

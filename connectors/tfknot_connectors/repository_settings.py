@@ -15,6 +15,8 @@ _Text = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class RepositorySettings(Section):
+    """The settings of one git repository that the service watches."""
+
     url: str
     name: str = Field(default_factory=lambda fields: fields.get("url", ""), min_length=1)
     token: SecretStr | None = None
@@ -74,6 +76,8 @@ def _repository(entry: object) -> object:
 
 
 class GitSettings(Section):
+    """The settings for reaching repositories and modules, and for caching them."""
+
     repositories: tuple[Annotated[RepositorySettings, BeforeValidator(_repository)], ...] = ()
     module_hosts: Patterns = ()
     module_tokens: dict[str, SecretStr] = Field(default={})

@@ -39,6 +39,8 @@ _paused_until: dict[tuple[str, str], float] = {}
 
 
 class HttpResponse(NamedTuple):
+    """The answer to one request, with its whole body."""
+
     url: str
     status: int
     headers: Headers

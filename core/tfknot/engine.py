@@ -24,6 +24,8 @@ _NAMES: dict[str, EngineName] = {
 
 
 class Engine(Struct, frozen=True):
+    """Terraform or OpenTofu, in the version that is modelled."""
+
     name: EngineName = "terraform"
     version: str | None = None
     """None where the input does not say; the newest engine that was measured is then assumed."""

@@ -63,12 +63,16 @@ class Listed(NamedTuple):
 
 
 class ObjectVersion(NamedTuple):
+    """One version of an object, in a store that keeps history."""
+
     id: str
     modified_at: float
 
 
 @dataclass(frozen=True, repr=False)
 class Content:
+    """The bytes of an object, with the version that was downloaded."""
+
     data: bytes
     modified_at: float
     version_id: str | None = None

@@ -18,6 +18,8 @@ _MOST_MESSAGES = 200
 
 
 class EventQueue:
+    """An SQS queue through which S3 tells of changed objects."""
+
     def __init__(self, source: SourceSettings, url: str) -> None:
         self._url = url
         address = urlsplit(url)

@@ -21,6 +21,8 @@ _FORGOTTEN_AT_ONCE = 20
 
 
 class Refs(NamedTuple):
+    """The refs of a repository, with the commit of each."""
+
     commits: dict[str, str]
     """By full name, such as `refs/heads/main`."""
     head: str | None

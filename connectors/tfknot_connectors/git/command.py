@@ -88,6 +88,8 @@ _ULIMIT_UNIT = 512
 
 @dataclass(frozen=True)
 class GitLimits:
+    """The most time and space that a git command may take."""
+
     seconds: float = 120
     fetch_size: int = 2048 * MIB
 

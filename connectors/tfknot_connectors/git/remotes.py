@@ -17,6 +17,8 @@ _SHORTEST_TOKEN = 20
 
 @dataclass(frozen=True)
 class Credentials:
+    """The token or the SSH key with which git signs in to a host."""
+
     token: str = field(default="", repr=False)
     username: str = _ANY_USER
     ssh_key_file: Path | None = None
@@ -25,6 +27,8 @@ class Credentials:
 
 @dataclass(frozen=True)
 class Remote:
+    """The parsed URL of a git repository, with the credentials for it."""
+
     url: str
     """With no password or token."""
     scheme: str

@@ -23,6 +23,8 @@ _LONGEST_LINK = 4096
 
 
 class TreeEntry(NamedTuple):
+    """A file in a commit, as git lists it."""
+
     mode: str
     object_id: str
 

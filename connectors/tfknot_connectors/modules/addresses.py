@@ -17,21 +17,29 @@ _REF = re.compile(r"\w[\w./+@-]*")
 
 
 class RegistryModule(NamedTuple):
+    """A module that a registry lists."""
+
     host: str
     name: str
     """`namespace/name/provider`."""
 
 
 class GitPackage(NamedTuple):
+    """A git repository that holds modules, at one ref."""
+
     url: str
     ref: str
 
 
 class Archive(NamedTuple):
+    """An archive of modules that is downloaded from a URL."""
+
     url: str
 
 
 class ModuleAddress(NamedTuple):
+    """The parsed `source` of a module call."""
+
     package: RegistryModule | GitPackage | Archive
     folder: str
     """What follows `//`."""

@@ -12,6 +12,8 @@ _TERRAFORM, _OPENTOFU = "registry.terraform.io", "registry.opentofu.org"
 
 @dataclass(frozen=True)
 class Hosts:
+    """The hosts from which modules may be fetched, with their credentials."""
+
     allowed: Sequence[str] = ()
     """`host` or `host:port`, with `*` for any text. Only `http://host` allows plain HTTP."""
     credentials: Mapping[str, Credentials] = field(default_factory=dict)

@@ -32,6 +32,8 @@ class _Download(Struct):
 
 
 class Registry:
+    """Asks a module registry for a module's versions, and for where one is downloaded."""
+
     def __init__(self, hosts: Hosts) -> None:
         self._hosts = hosts
         self._bases: dict[str, str] = {}

@@ -28,7 +28,7 @@ from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE
 _KILLED = "the process that worked on it was killed, probably because memory ran out"
 
 Result = TypeVar("Result")
-Analysis = Callable[[OpenWorkspace], Report | None]
+Analyser = Callable[[OpenWorkspace], Report | None]
 """None leaves the workspace out. An error makes it `unknown`. It runs in another process."""
 
 
@@ -116,7 +116,7 @@ class WorkspaceRunner:
         except Exception as error:
             return _cause(error)
 
-    def run(self, workspaces: Sequence[LocalWorkspace], analysis: Analysis) -> WorkspacesReport:
+    def run(self, workspaces: Sequence[LocalWorkspace], analysis: Analyser) -> WorkspacesReport:
         analysed = self.each(partial(self._analysed, analysis), workspaces, "Predicting")
         results = (self._result(each, error=own) if isinstance(own, str) else own for each, own in analysed if own)
         return WorkspacesReport.of(results, self.repository.folder if self.repository.work_tree else ".")
@@ -164,7 +164,7 @@ class WorkspaceRunner:
         except InputError:
             return False
 
-    def _analysed(self, analysis: Analysis, opened: OpenWorkspace) -> WorkspaceResult | None:
+    def _analysed(self, analysis: Analyser, opened: OpenWorkspace) -> WorkspaceResult | None:
         if not (report := analysis(opened)):
             return None
         result = self._result(opened.workspace._replace(locator=opened.locator), report)

@@ -16,7 +16,7 @@ from tfknot.lang.errors import EvaluationError, OutOfReach
 from tfknot.lang.evaluation import Scope
 from tfknot.lang.values import Unseen, UnseenCause, Value, causes_of, derived, fingerprint, is_known, unseen
 from tfknot.options import ModuleFinder
-from tfknot.planning.prediction.file_reads import digest_of, texts_in
+from tfknot.planning.prediction.file_reads import digest_of, strings_in
 from tfknot.readers.configuration.output_uses import required_references
 from tfknot.readers.configuration.parsing import parse_values
 from tfknot_connectors.errors import UnseenUnitError
@@ -272,7 +272,7 @@ class Config:
 
     def _command_result(self, *arguments: Value) -> Value:
         """Unseen, and the same for as long as the files are that the command names."""
-        files, words = self._site.files, (word for text in texts_in(arguments) for word in text.split())
+        files, words = self._site.files, (word for text in strings_in(arguments) for word in text.split())
         top = self._site.files_from(".")
         paths = (path for word in words if (path := self.in_repository(word)))
         # Only what exists is asked for, since the paths are kept and a word can be a secret.

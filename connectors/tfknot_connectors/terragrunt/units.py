@@ -16,7 +16,7 @@ from tfknot.lang.errors import EvaluationError
 from tfknot.lang.types import STRING
 from tfknot.lang.values import Unseen, Value, derived, fingerprint, is_known
 from tfknot.options import UNSEEN_OPTION, Variables
-from tfknot.planning.prediction.file_reads import texts_in
+from tfknot.planning.prediction.file_reads import strings_in
 from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import MemoryTree
@@ -44,6 +44,8 @@ _ROLE_SETTINGS = ("iam_role", "iam_assume_role_session_name", "iam_web_identity_
 
 
 class Generated(NamedTuple):
+    """A file that Terragrunt writes into a unit's working folder."""
+
     data: bytes
     gives_way: bool
     """To a file of the same name."""
@@ -95,7 +97,7 @@ def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
             role={name: value for name in _ROLE_SETTINGS if (value := config.seen(config.setting(name)))},
         )
         quoted = (text for file in generated.values() for text in to_text(file.data).split('"')[1::2])
-        given_paths = _paths_among({*texts_in(config.inputs()), *quoted}, config, site, folder)
+        given_paths = _paths_among({*strings_in(config.inputs()), *quoted}, config, site, folder)
     except RecursionError:
         raise LimitError(f"{join(folder, UNIT_FILE)} is nested too deeply") from None
     reach = reach_of_files(site.files, {*watching.asked, *unit.arguments.named_files})

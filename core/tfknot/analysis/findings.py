@@ -9,13 +9,13 @@ from tfknot.fixes.verifier import Verifier
 from tfknot.model import Diagnostic
 from tfknot.report import SEVERITIES, EvidenceKind, Finding, Fix
 from tfknot.rules.registry import RULES_BY_ID, run
-from tfknot.rules.rule import Fixable, Scope, Subject
+from tfknot.rules.rule import Fixable, RuleScope, Subject
 
 _ADD_VARIABLES = "Add your -var-file and -var options to each command."
 
 
 def run_rules(
-    subject: Subject, scopes: Iterable[Scope] = ("change", "workspace"), only: Iterable[str] = RULES_BY_ID
+    subject: Subject, scopes: Iterable[RuleScope] = ("change", "workspace"), only: Iterable[str] = RULES_BY_ID
 ) -> tuple[list[Fixable], list[Diagnostic]]:
     """The findings, with no fix tried yet, and the rules' diagnostics."""
     result = subject.result

@@ -14,7 +14,7 @@ from tfknot.addrs import Resource, are_aliases, short_provider, top_module
 from tfknot.cost.change import ChangeWork, estimate, idle_load, load_of
 from tfknot.graph.census import Census, Row, by_providers
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.state.stored import Stage, StoredGraph
+from tfknot.graph.state.stored import StoredGraph, Tier
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.report import BlockSize, Contributors, GraphSize, Pair
 
@@ -99,19 +99,19 @@ class Sizes:
         roots: dict[Resource, _Roots] = {}
         stored, is_named = self._stored, self._stored.named.__contains__
 
-        def add(stage: Stage, members: _Roots) -> None:
-            sums[members][2] += stage.instances
-            for block in filter(is_named, stage.blocks):
+        def add(tier: Tier, members: _Roots) -> None:
+            sums[members][2] += tier.instances
+            for block in filter(is_named, tier.blocks):
                 roots[block] = members
 
-        for stage in stored.order:
-            if found := set(filter(None, map(roots.get, stage.dependencies))):
-                add(stage, found.pop() if len(found) == 1 else frozenset().union(*found))
-            elif stage.blocks[0] in stored.cycle_number:
-                add(stage, frozenset([min(stage.blocks)]))
+        for tier in stored.order:
+            if found := set(filter(None, map(roots.get, tier.dependencies))):
+                add(tier, found.pop() if len(found) == 1 else frozenset().union(*found))
+            elif tier.blocks[0] in stored.cycle_number:
+                add(tier, frozenset([min(tier.blocks)]))
             else:
-                for block in filter(is_named, stage.blocks):
-                    add(stored.stage_of([block]), frozenset([block]))
+                for block in filter(is_named, tier.blocks):
+                    add(stored.tier_of([block]), frozenset([block]))
         for row in self._census.own_rows:
             counts = sums[roots[row.dependency]]
             counts[0] += row.pairs

@@ -136,11 +136,11 @@ class ApplyCycleFixes:
 
         return self._verifier.verify(Candidate(kind, summary, edit.blocks, [edit], steps=[self._scenario], test=test))
 
-    def _collides(self, creating_first: set[Resource]) -> bool:
+    def _collides(self, create_before_destroy: set[Resource]) -> bool:
         """Only a plan says why an object is replaced, and so whether the new one has another name."""
         declarations = self._workspace.graph.declarations
         for item in self._verifier.result.resource_changes:
-            if item.action == "delete-create" and item.block in creating_first and item.block in declarations:
+            if item.action == "delete-create" and item.block in create_before_destroy and item.block in declarations:
                 forcing = set(item.forced_by)
                 if likely_collides(resource_type(item.block), declarations[item.block].arguments, forcing):
                     return True

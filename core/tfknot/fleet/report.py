@@ -17,6 +17,8 @@ from tfknot.wording import listed
 
 
 class FleetWorkspace(Struct, frozen=True, kw_only=True):
+    """A workspace of the fleet, with those that it reads and those that read it."""
+
     key: str
     source: str
     error: str | None = None
@@ -28,11 +30,15 @@ class FleetWorkspace(Struct, frozen=True, kw_only=True):
 
 
 class FleetFinding(Finding, frozen=True, kw_only=True):
+    """A finding about the links of one workspace."""
+
     workspace: str
     """The key of the state that must act."""
 
 
 class FleetReport(Struct, frozen=True, kw_only=True):
+    """The links between the workspaces of a fleet, their findings, and the order to apply them in."""
+
     schema_version: int = 1
     workspaces: tuple[FleetWorkspace, ...]
     links: tuple[WorkspaceLink, ...]

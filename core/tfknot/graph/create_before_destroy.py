@@ -36,28 +36,29 @@ class CreateBeforeDestroy:
         A state does not tell a declared setting from an inherited one, so there it is the outermost that have it.
         """
         declared = filter(self._knows, self._graph.declaring)
-        guessed = [block for block in self._stored.creating_first if block in self._undeclared]
+        stored = self._stored
+        guessed = [block for block in stored.create_before_destroy if block in self._undeclared]
         if guessed:
-            inherited = {name for block in self._stored.creating_first for name in self._stored.dependencies[block]}
+            inherited = {name for block in stored.create_before_destroy for name in stored.dependencies[block]}
             guessed = [block for block in guessed if block not in inherited]
         return dict.fromkeys((*declared, *guessed))
 
     @cached_property
     def _inherited(self) -> tuple["InheritedSetting", "InheritedSetting"]:
         """By the configuration, and by the state."""
-        graph, stored = self._graph, self._stored
+        configured, stored = self._graph.create_before_destroy, self._stored.create_before_destroy
         return (
-            InheritedSetting(graph.creating_first, self.declaring, graph.edges.__getitem__),
-            InheritedSetting(stored.creating_first, self.declaring, lambda name: stored.dependencies[Resource(name)]),
+            InheritedSetting(configured, self.declaring, self._graph.edges.__getitem__),
+            InheritedSetting(stored, self.declaring, lambda name: self._stored.dependencies[Resource(name)]),
         )
 
     def applies_to(self, block: Resource) -> bool:
-        return block in (self._graph.creating_first if self._knows(block) else self._stored.creating_first)
+        return block in (self._graph if self._knows(block) else self._stored).create_before_destroy
 
     def source(self, block: Resource, without: Collection[str] = ()) -> Resource | None:
         """A block that declares create_before_destroy and is, or depends on, this one."""
         known = self._knows(block)
-        holders = self._graph.creating_first if known else self._stored.creating_first
+        holders = self._graph.create_before_destroy if known else self._stored.create_before_destroy
         seen: set[str] = set()
         trail: list[Iterator[str]] = [iter([block])]
         # Depth first and lazy, so that a block with thousands of such dependents answers at the first.

@@ -77,7 +77,7 @@ class WorkspaceGraph:
             for item in (self.stored.current if self.outdated else ())
             if item.block in graph.providers
             and (
-                item.create_before_destroy != (item.block in graph.creating_first)
+                item.create_before_destroy != (item.block in graph.create_before_destroy)
                 or any(map(is_managed, _difference(item.dependencies, graph.dependencies(item.block))))
             )
         }
@@ -100,7 +100,7 @@ class WorkspaceGraph:
         stored = self.stored
         return not (
             self.has_configuration
-            or stored.creating_first
+            or stored.create_before_destroy
             or stored.deposed
             or stored.cycle_number
             or self.provider_sources.inferred

@@ -32,6 +32,8 @@ DeclarationKind = Literal[
 
 
 class Reference(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One place where an expression names another declaration."""
+
     target: str
     """Relative to the module: `aws_vpc.main`, `data.aws_region.here`, `var.name`, `local.name` or `module.name`.
     A call of a provider's function has the target `provider.aws` or `provider.aws.west`."""
@@ -67,6 +69,8 @@ class ActionTrigger(Struct, frozen=True, omit_defaults=True):
 
 
 class Declaration(Struct, frozen=True, omit_defaults=True):
+    """A block or a local value of a module, with its references and its meta-arguments."""
+
     kind: DeclarationKind
     name: str
     """As references spell it; also `output.name`, `check.name` and `provider.aws.west`."""
@@ -110,6 +114,8 @@ OutputNeed = Literal["required", "guarded", "unknown"]
 
 
 class OutputUse(Struct, frozen=True, omit_defaults=True):
+    """The outputs of another workspace that a module takes through one data source."""
+
     needs: dict[str, OutputNeed] = {}
     takes_any: bool = False
     """The outputs are also passed on whole, or taken by a computed name."""
@@ -138,6 +144,8 @@ class Ignore(Struct, frozen=True):
 
 
 class Module(Struct, frozen=True, omit_defaults=True):
+    """The declarations of one module, with its `moved`, `removed` and `import` blocks."""
+
     declarations: dict[str, Declaration] = {}
     provider_sources: dict[str, str] = {}
     moves: tuple[tuple[str, str], ...] = ()
@@ -180,6 +188,8 @@ class Evaluation(Struct, frozen=True, omit_defaults=True):
 
 
 class Configuration(Struct, frozen=True, omit_defaults=True):
+    """A root module and all the modules that it calls."""
+
     modules: dict[str, Module] = {}
     """By module path (`module.a.module.b`; empty for the root). A call with no entry is not installed."""
     complete: bool = True

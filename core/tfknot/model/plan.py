@@ -22,6 +22,8 @@ DESTROYING: frozenset[Action] = frozenset({"delete", "delete-create", "create-de
 
 
 class ForcingAttribute(Struct, frozen=True):
+    """An attribute whose change forces a replacement."""
+
     path: tuple[str, ...]
     unknown: bool
     """Its new value is not known until apply."""
@@ -37,6 +39,8 @@ class SameObject(Struct, frozen=True):
 
 
 class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a plan does to one instance, or to one of its deposed objects, and why."""
+
     block: Resource
     module: ModuleInstance
     key: Key
@@ -123,6 +127,8 @@ class Prediction(Struct, frozen=True, omit_defaults=True):
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):
+    """The changes of a saved or a predicted plan, as they are stored."""
+
     changes: tuple[ResourceChange, ...] = ()
     mode: Literal["normal", "destroy", "refresh-only"] = "normal"
     errored: bool = False
@@ -156,6 +162,8 @@ class Plan(Struct, frozen=True, omit_defaults=True):
 
 
 class Artifact(Struct, frozen=True):
+    """A state, a plan or a configuration that has been read. It holds no attribute value."""
+
     kind: Kind
     engine: Engine
     state: State | None = None

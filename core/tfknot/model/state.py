@@ -33,6 +33,8 @@ class Objects(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class State(Struct, frozen=True, omit_defaults=True):
+    """The objects that a state holds, with their stored dependencies."""
+
     objects: tuple[Objects, ...] = ()
     lineage: str | None = None
     serial: int | None = None

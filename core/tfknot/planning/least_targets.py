@@ -79,14 +79,14 @@ class TargetSearch:
         kept = self._plan_graph.targeted(targets).kept
         missing = dict.fromkeys(block for blocks in self._outputs.values() for block in blocks if block not in kept)
         # A resource inherits create_before_destroy only from dependents that are in the plan.
-        inheriting = self._plan_graph.creating_first(self._plan_graph.targeted(targets))
-        for block in self._creating_first.difference(inheriting):
+        inheriting = self._plan_graph.create_before_destroy(self._plan_graph.targeted(targets))
+        for block in self._create_before_destroy.difference(inheriting):
             dependents = (other for other in self._graph.declaring if self._graph.waits_for(other, block))
             missing[min(dependents, key=lambda other: len(self._graph.dependencies(other)))] = None
         return without_covered((*targets, *map(self._one_instance, missing)))
 
     @cached_property
-    def _creating_first(self) -> set[Resource]:
+    def _create_before_destroy(self) -> set[Resource]:
         return {item.block for item in self.needed if "create-delete" in (item.action, *item.alternatives)}
 
     def _one_instance(self, block: Resource) -> Address:
@@ -135,7 +135,7 @@ class TargetSearch:
                 (named.cover if item.deposed else plan.plans)(item.block, item.module, item.key) for item in self.needed
             )
             and all(block in plan.kept for blocks in self._outputs.values() for block in blocks)
-            and self._creating_first.issubset(self._plan_graph.creating_first(plan))
+            and self._create_before_destroy.issubset(self._plan_graph.create_before_destroy(plan))
         )
         return self._refreshed(plan) if is_complete else None
 

@@ -49,7 +49,7 @@ class Option(NamedTuple):
     """The two agree on an argument that names an object."""
 
 
-Options = Mapping[Address, list[Option]]
+OptionsByInstance = Mapping[Address, list[Option]]
 """By the new address."""
 
 
@@ -161,14 +161,16 @@ def worth_pairing(changes: Iterable[ResourceChange]) -> tuple[list[ResourceChang
 
 
 class Matching:
-    """Settles which option each new instance takes. Where values leave a choice, addresses and users decide it."""
+    """Decides which option each new instance takes. Where values leave a choice, addresses and users decide it."""
 
-    def __init__(self, options: Options, share_a_user: Callable[[Address, Address], bool] = lambda *_: False) -> None:
+    def __init__(
+        self, options: OptionsByInstance, share_a_user: Callable[[Address, Address], bool] = lambda *_: False
+    ) -> None:
         self.pairs: dict[Address, Option] = {}
         self._taken = {new for new, found in options.items() if found and found[0].old == new}
         self.open = {new: found for new, found in options.items() if found and new not in self._taken}
         """The new instances that fit several objects, or that have a rival."""
-        self._settle(lambda *_: True)
+        self._pair(lambda *_: True)
         respelt = {_respelling(option.old, new) for new, option in self.pairs.items()} - {None}
         tie_breaks: tuple[Callable[[Address, Address], bool], ...] = (
             lambda old, new: _respelling(old, new) in respelt and old.resource == new.resource,
@@ -181,9 +183,9 @@ class Matching:
             lambda *_: True,
         )
         for prefers in tie_breaks:
-            self._settle(prefers)
+            self._pair(prefers)
 
-    def _settle(self, prefers: Callable[[Address, Address], bool]) -> None:
+    def _pair(self, prefers: Callable[[Address, Address], bool]) -> None:
         """Pairs those that have only each other, among the preferred options."""
         best: dict[Address, Fit] = {}
         for option in (option for found in self.open.values() for option in found):
@@ -203,7 +205,7 @@ class Matching:
     def coincidences(
         self,
         lost: Iterable[Address],
-        options: Options,
+        options: OptionsByInstance,
         named: Collection[Address],
         is_generic: Callable[[Address], bool],
     ) -> set[Address]:
@@ -248,7 +250,7 @@ class Matching:
             yield replace(change, pairing=pairing) if pairing else change
 
 
-def named_among(options: Options) -> set[Address]:
+def named_among(options: OptionsByInstance) -> set[Address]:
     return {new for new, found in options.items() if found and found[0].is_named}
 
 

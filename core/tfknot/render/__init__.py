@@ -31,6 +31,8 @@ def as_json(report: msgspec.Struct) -> str:
 
 
 class OutputFormat(NamedTuple):
+    """One way to write a report, with its media type."""
+
     write: Callable[[Report], str]
     media_type: str = "text/plain"
     write_for_site: Callable[[Report, ReportSite], str] | None = None

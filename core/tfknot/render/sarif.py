@@ -90,7 +90,7 @@ def _result(finding: Finding, site: ReportSite) -> Json:
     first, *others = finding.locations or (None,)
     # The id outlives moved lines and changed counts, which a hash of the line would not.
     fingerprint = hashlib.sha256(f"{site.folder}\0{finding.id}".encode(errors="replace")).hexdigest()[:16]
-    standing = {} if finding.introduced is None else {"baselineState": "new" if finding.introduced else "unchanged"}
+    baseline = {} if finding.introduced is None else {"baselineState": "new" if finding.introduced else "unchanged"}
     return {
         "ruleId": finding.rule,
         "level": _LEVELS[finding.severity],
@@ -98,7 +98,7 @@ def _result(finding: Finding, site: ReportSite) -> Json:
         "locations": [_location(first, site)],
         "relatedLocations": [{"id": number, **_location(item, site)} for number, item in enumerate(others, 1)],
         "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:1", "findingId/v1": finding.id},
-        **standing,
+        **baseline,
     }
 
 

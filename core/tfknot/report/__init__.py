@@ -65,6 +65,8 @@ class Step(Struct, frozen=True):
 
 
 class Fix(Struct, frozen=True, kw_only=True):
+    """One thing that a team can do about a finding, and its effect if tfknot simulated it."""
+
     kind: str
     summary: str
     simulated: bool = False
@@ -91,6 +93,8 @@ class Fix(Struct, frozen=True, kw_only=True):
 
 
 class Location(Struct, frozen=True, kw_only=True):
+    """The file and line where a block is declared."""
+
     address: str
     file: str
     """Relative to the root module."""
@@ -98,6 +102,8 @@ class Location(Struct, frozen=True, kw_only=True):
 
 
 class Finding(Struct, frozen=True, kw_only=True):
+    """One problem that a rule found, with its cause and its fixes."""
+
     id: str
     rule: str
     severity: Severity
@@ -145,11 +151,15 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 
 class IgnoredFinding(Struct, frozen=True, kw_only=True):
+    """A finding that the team has accepted, with the ignore that covers it."""
+
     finding: Finding
     ignore: Ignore
 
 
 class GraphSize(Struct, frozen=True, kw_only=True):
+    """How many resources and instances a state has, and how many pairs of instances depend on each other."""
+
     resources: int = 0
     instances: int = 0
     edges: int = 0
@@ -310,6 +320,8 @@ class Blockers(NamedTuple):
 
 
 class Report(Struct, frozen=True, kw_only=True):
+    """All that an analysis found out about a workspace, and about the change to it if there is one."""
+
     schema_version: int = 1
     engine: Engine
     evidence: tuple[EvidenceKind, ...]

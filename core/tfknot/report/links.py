@@ -19,6 +19,8 @@ LinkStatus = Literal["current", "stale", "broken", "gone", "unchecked", "unwatch
 
 
 class WorkspaceLink(Struct, frozen=True, kw_only=True):
+    """One place where a workspace reads what another one writes."""
+
     consumer: str
     producer: str | None
     """None where it is not watched."""

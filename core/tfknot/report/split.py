@@ -9,6 +9,8 @@ from tfknot.model import Diagnostic
 
 
 class Cost(Struct, frozen=True, kw_only=True):
+    """The size of a workspace or of a part, and the time that its plans take."""
+
     instances: int
     plan_seconds: float
     """Estimated engine CPU for a plan with no change."""
@@ -17,6 +19,8 @@ class Cost(Struct, frozen=True, kw_only=True):
 
 
 class Part(Cost, frozen=True, kw_only=True):
+    """One of the workspaces that a split proposes."""
+
     name: str
     folder: str
     """Inside the output folder."""
@@ -30,6 +34,8 @@ class Part(Cost, frozen=True, kw_only=True):
 
 
 class Crossing(Struct, frozen=True, kw_only=True):
+    """A reference that leads from one part to an earlier one."""
+
     source: str = field(name="from")
     target: str = field(name="to")
     consumer: str
@@ -41,6 +47,8 @@ class Crossing(Struct, frozen=True, kw_only=True):
 
 
 class Split(Struct, frozen=True, kw_only=True):
+    """A proposal for dividing a workspace into parts that are applied in order."""
+
     schema_version: int = 1
     engine: Engine
     budget_seconds: float

@@ -12,7 +12,7 @@ from tfknot.graph.walks import reachable
 from tfknot.grouping import unique
 from tfknot.report import EvidenceKind, Finding
 from tfknot.report.history import Forecast, Growth
-from tfknot.rules.rule import Fixable, FleetSubject, HistorySubject, Rule, Scope
+from tfknot.rules.rule import Fixable, FleetSubject, HistorySubject, Rule, RuleScope
 
 _IDS = (
     "cycle",
@@ -37,12 +37,12 @@ _IDS = (
 RULES_BY_ID: dict[str, Rule] = {name: import_module(f"tfknot.rules.{name.replace('-', '_')}").RULE for name in _IDS}
 
 
-def ids_in(*scopes: Scope) -> set[str]:
+def ids_in(*scopes: RuleScope) -> set[str]:
     return {rule.id for rule in RULES_BY_ID.values() if rule.scope in scopes}
 
 
 def run(
-    subject: Any, *scopes: Scope, evidence: Collection[EvidenceKind] = (), only: Iterable[str] = _IDS
+    subject: Any, *scopes: RuleScope, evidence: Collection[EvidenceKind] = (), only: Iterable[str] = _IDS
 ) -> Iterator[Any]:
     """All that the rules of these scopes yield, leaving out the rules that need more than the `evidence`.
 

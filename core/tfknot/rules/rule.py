@@ -27,7 +27,7 @@ from tfknot.report.history import Budgets, Forecast, Point
 from tfknot.report.links import OutputRemovals, WorkspaceCycle, WorkspaceLink
 from tfknot.rules.size.trend import WINDOWS
 
-Scope = Literal["change", "workspace", "history", "fleet"]
+RuleScope = Literal["change", "workspace", "history", "fleet"]
 """What a rule judges. `change` is the proposed plan itself, and `workspace` what it leaves for later changes: both get
 a `Subject`. `history` gets a `HistorySubject`, and `fleet` a `FleetSubject`."""
 
@@ -176,7 +176,7 @@ class Rule:
     id: str
     title: str
     """Heads an alert."""
-    scope: Scope
+    scope: RuleScope
     find: Callable[[Any], Iterable[Finding | Fixable | Diagnostic | Forecast]]
     """Takes the subject of the scope. A `Fixable` or a `Diagnostic` needs a `Subject`, and a `Forecast` a history."""
     needs: tuple[EvidenceKind, ...] = ()

@@ -12,7 +12,7 @@ from tfknot.render import as_json, workspaces
 from tfknot.report.workspaces import WorkspacesReport
 from tfknot_connectors.preview.reached import reached_workspaces
 from tfknot_connectors.preview.readers import with_readers
-from tfknot_connectors.preview.runner import Analysis
+from tfknot_connectors.preview.runner import Analyser
 from tfknot_service.cli.changes import Upgrades, opened_checkout
 from tfknot_service.cli.options import PreviewOptions
 from tfknot_service.cli.plan_options import plan_options
@@ -21,7 +21,7 @@ from tfknot_service.cli.surroundings import site_of
 from tfknot_service.cli.terminal import tell, working, write
 
 
-def run_on_many(folder: Path, options: PreviewOptions, analysis: Analysis, upgrades: Upgrades = ()) -> None:
+def run_on_many(folder: Path, options: PreviewOptions, analysis: Analyser, upgrades: Upgrades = ()) -> None:
     """On those that the checkout's change reaches, or for `upgrades` on all."""
     with working() as progress, opened_checkout(folder, options, progress, has_many=True) as runner:
         repository = runner.repository

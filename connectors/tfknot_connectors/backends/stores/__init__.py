@@ -12,6 +12,8 @@ from tfknot_connectors.fields import Positive, Section
 
 
 class Store(NamedTuple):
+    """A kind of state store, and where its code is."""
+
     settings: str
     """As `file:Class`. The file is imported when a URL names it, since SDKs are slow to import, or not installed."""
     extra: str = ""
@@ -54,6 +56,8 @@ def source_settings(entry: Any) -> SourceSettings:
 
 
 class PollingSettings(Section):
+    """The sources to watch, and how often they are listed."""
+
     passphrase: SecretStr | None = None
     sources: tuple[Annotated[SerializeAsAny[SourceSettings], BeforeValidator(source_settings)], ...] = ()
     poll_interval: Positive = 60

@@ -26,6 +26,8 @@ _BY_HASH = "md5:"
 
 
 class AzureSettings(SourceSettings):
+    """The settings of a source in Azure Blob Storage."""
+
     root_pattern = r"az://[a-z0-9]+/[a-z0-9$-]+"
     url_advice = "must name an account and a container in lower case, as in az://account/container/prefix"
 
@@ -59,6 +61,8 @@ class AzureSettings(SourceSettings):
 
 
 class Container(StateSource):
+    """Reads the objects of one Azure storage container."""
+
     settings: AzureSettings
     downloads_in_threads = True
 

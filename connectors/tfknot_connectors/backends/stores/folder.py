@@ -18,6 +18,8 @@ _OWN_DATABASE = re.compile(r"tfknot\.db(-wal|-shm|-journal)?")
 
 
 class FolderSettings(S3LayoutSettings):
+    """The settings of a source that is a local folder."""
+
     takes_prefix = False
 
     def open(self) -> StateSource:
@@ -41,6 +43,8 @@ class FolderSettings(S3LayoutSettings):
 
 
 class FolderStore(StateSource):
+    """Reads the files below a local folder."""
+
     def __init__(self, settings: FolderSettings) -> None:
         super().__init__(settings)
         self._root = Path(settings.url)

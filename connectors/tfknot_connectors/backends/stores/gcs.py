@@ -42,6 +42,8 @@ _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 
 
 class GcsSettings(SourceSettings):
+    """The settings of a source in Google Cloud Storage."""
+
     url_advice = "must name a bucket, as in gs://bucket/prefix"
 
     credentials: SecretStr | None = None
@@ -83,6 +85,8 @@ class GcsSettings(SourceSettings):
 
 
 class GcsBucket(StateSource):
+    """Reads the objects of one Google Cloud Storage bucket."""
+
     settings: GcsSettings
     downloads_in_threads = True
     _client: Client | None = None

@@ -39,6 +39,8 @@ _VERSIONS = f"""query($path: ID!, $name: String!, $after: String) {{ project(ful
 
 
 class GitLabSettings(SourceSettings):
+    """The settings of a source whose states GitLab manages."""
+
     root_pattern = r"gitlab://[\w.-]+(?::\d+)?(?:/[\w.-]+)+"
     url_advice = "must name a host and a project, as in gitlab://gitlab.com/group/project"
     takes_prefix = False
@@ -84,6 +86,8 @@ class _UnknownFieldError(SourceError):
 
 
 class Project(StateSource):
+    """Reads the states of one GitLab project."""
+
     settings: GitLabSettings
     holds_only_states = True
 

@@ -38,6 +38,8 @@ _RETRY = Retry(
 
 
 class HcpTerraformSettings(SourceSettings):
+    """The settings of a source in HCP Terraform or Terraform Enterprise."""
+
     root_pattern = r"tfe://[\w.-]+(?::\d+)?/[\w-]+"
     url_advice = "must name a host and an organization, as in tfe://app.terraform.io/acme; `include` picks workspaces"
     takes_prefix = False
@@ -118,6 +120,8 @@ class _NotFoundError(SourceError):
 
 
 class Organization(StateSource):
+    """Reads the states of one organization's workspaces."""
+
     settings: HcpTerraformSettings
     holds_only_states = True
 

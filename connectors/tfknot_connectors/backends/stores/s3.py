@@ -30,6 +30,8 @@ _SSE_VARIABLE = "AWS_SSE_CUSTOMER_KEY"
 
 
 class S3Settings(S3LayoutSettings):
+    """The settings of a source in S3, or on a server with the same API."""
+
     url_advice = "must name a bucket, as in s3://bucket/prefix"
 
     sse_customer_key: Annotated[tuple[EncryptionKey, ...], BeforeValidator(one_or_many)] = ()
@@ -62,6 +64,8 @@ class S3Settings(S3LayoutSettings):
 
 
 class Bucket(StateSource):
+    """Reads the objects of one S3 bucket."""
+
     settings: S3Settings
     downloads_in_threads = True
 

@@ -10,7 +10,7 @@ from tfknot.graph.walks import ReachableMarks
 from tfknot.grouping import grouped
 from tfknot.model import ResourceChange
 
-Order = Literal["before", "after", "unordered"]
+Precedence = Literal["before", "after", "unordered"]
 _Step = tuple[str, str, str | None]
 
 
@@ -26,14 +26,14 @@ class ApplyOrder:
         self._awaited = ReachableMarks(edges.__getitem__, lambda node: bits.get(node, 0))
         self._between = cache(self._compute)
 
-    def of(self, leaving: ResourceChange, coming: ResourceChange) -> Order:
+    def of(self, leaving: ResourceChange, coming: ResourceChange) -> Precedence:
         """Whether the first object is destroyed, or else updated, before the second is created or updated."""
         if leaving.block == coming.block:
             return "unordered"
         kind = "create" if leaving.action == "update" else "destroy"
         return self._between((kind, leaving.block, leaving.action), ("create", coming.block, coming.action))
 
-    def _compute(self, first: _Step, second: _Step) -> Order:
+    def _compute(self, first: _Step, second: _Step) -> Precedence:
         pairs = [(one, other) for one in self._nodes.get(first, ()) for other in self._nodes.get(second, ())]
         if any(self._awaited(other) & self._bits[one] for one, other in pairs):
             return "before"

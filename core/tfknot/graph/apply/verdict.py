@@ -59,11 +59,11 @@ def decide(graph: ApplyGraph) -> ApplyVerdict:
         share_cycle = source in cycles_before and cycles_before[source] == cycles_before.get(target)
         return source in relevant and target in relevant and (any_cycle_counts or share_cycle)
 
-    settled, late = _set_aside(before if graph.changes.targets else _among(before, relevant), is_late)
-    certain = _finish(graph, _with(settled, late, lambda edge: edge.why is Why.DEPENDENT_DESTROY))
+    fixed, late = _set_aside(before if graph.changes.targets else _among(before, relevant), is_late)
+    certain = _finish(graph, _with(fixed, late, lambda edge: edge.why is Why.DEPENDENT_DESTROY))
     if certain.cycles:
         return certain
-    return _Orders(graph, settled, late, any_cycle_counts).explore(with_every_edge)
+    return _Orders(graph, fixed, late, any_cycle_counts).explore(with_every_edge)
 
 
 def _among(edges: Edges, kept: set[ApplyNode]) -> Edges:
@@ -72,19 +72,19 @@ def _among(edges: Edges, kept: set[ApplyNode]) -> Edges:
 
 def _set_aside(edges: Edges, is_late: Callable[[ApplyNode, ApplyNode], bool]) -> tuple[Edges, _Late]:
     """The edges that every run has, and by their target those that the engine adds in a random order."""
-    settled: Edges = {node: {} for node in edges}
+    fixed: Edges = {node: {} for node in edges}
     late: _Late = defaultdict(list)
     for source, targets in edges.items():
         for target, edge in targets.items():
             if edge.why in _LATE and is_late(source, target):
                 late[target].append((source, edge))
             else:
-                settled[source][target] = edge
-    return settled, late
+                fixed[source][target] = edge
+    return fixed, late
 
 
-def _with(settled: Edges, late: _Late, keep: Callable[[Edge], bool]) -> Edges:
-    edges = {node: dict(targets) for node, targets in settled.items()}
+def _with(fixed: Edges, late: _Late, keep: Callable[[Edge], bool]) -> Edges:
+    edges = {node: dict(targets) for node, targets in fixed.items()}
     for target, sources in late.items():
         for source, edge in sources:
             if keep(edge):
@@ -118,9 +118,9 @@ def _finish(graph: ApplyGraph, edges: Edges) -> ApplyVerdict:
 class _Orders:
     """Replays the engine's wiring in different orders of the destroy nodes whose order matters."""
 
-    def __init__(self, graph: ApplyGraph, settled: Edges, late: _Late, any_cycle_counts: bool) -> None:
+    def __init__(self, graph: ApplyGraph, fixed: Edges, late: _Late, any_cycle_counts: bool) -> None:
         self._graph = graph
-        self._settled = settled
+        self._fixed = fixed
         self._late = late
         self._any_cycle_counts = any_cycle_counts
         self._visits = 0
@@ -129,7 +129,7 @@ class _Orders:
             sources.sort(key=lambda item: (position.get(item[0].name, 0), item[0].kind == "create"))
 
     def explore(self, with_every_edge: ApplyVerdict) -> ApplyVerdict:
-        # A cycle of settled and crossing edges alone is always broken, by whichever of the latter comes last.
+        # A cycle of fixed and crossing edges alone is always broken, by whichever of the latter comes last.
         closers = [
             (source, target)
             for cycle_nodes in map(dict.fromkeys, with_every_edge.cycles)
@@ -168,9 +168,9 @@ class _Orders:
         self, nodes: list[ApplyNode], closers: Iterable[tuple[ApplyNode, ApplyNode]]
     ) -> Iterator[list[ApplyNode]]:
         """For each edge that could close a cycle unchecked, the order that wires the cycle's crossing edges first."""
-        survivors = _with(self._settled, self._late, lambda edge: True)
+        survivors = _with(self._fixed, self._late, lambda edge: True)
         for target, sources in self._late.items():
-            waited_for = reachable([target], self._settled.__getitem__)
+            waited_for = reachable([target], self._fixed.__getitem__)
             for source, edge in sources:
                 if edge.why is Why.CROSS_PROVIDER_DESTROY and source in waited_for:
                     del survivors[source][target]
@@ -184,7 +184,7 @@ class _Orders:
                 yield [node for node in dict.fromkeys((*first, *nodes)) if node in self._late]
 
     def _wire(self, order: Sequence[ApplyNode]) -> Edges:
-        edges = {node: dict(targets) for node, targets in self._settled.items()}
+        edges = {node: dict(targets) for node, targets in self._fixed.items()}
         size = sum(map(len, edges.values()))
         has_cycle = self._any_cycle_counts and bool(cyclic_components(edges, edges.__getitem__))
         for target in order:

@@ -76,7 +76,9 @@ def as_if_declared(workspace: WorkspaceGraph, changes: ChangeSet) -> tuple[list[
 
     A state does not tell a block that sets it from one that inherits it, and only the latter can lose it.
     """
-    guessed = changes.blocks("delete-create") & workspace.undeclared.keys() & workspace.stored.creating_first.keys()
+    guessed = (
+        changes.blocks("delete-create") & workspace.undeclared.keys() & workspace.stored.create_before_destroy.keys()
+    )
     inheriting = {name for block in guessed for name in workspace.dependencies(block)}
     declared = with_replacement_order(changes, lambda item: item.action == "create-delete" or item.block in guessed)
     return sorted(guessed - inheriting or guessed), declared

@@ -51,7 +51,7 @@ def refreshed_again(
             yield placed
             continue
         dependencies = refresh.dependencies(placed, changing=True)
-        creates_first = change.block in workspace.graph.creating_first
+        creates_first = change.block in workspace.graph.create_before_destroy
         yield replace(placed, dependencies=dependencies, create_before_destroy=creates_first)
 
 

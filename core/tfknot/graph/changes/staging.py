@@ -48,7 +48,7 @@ def _split_plan(
 
     # Plan JSON does not show which resource sets create_before_destroy.
     declaring = workspace.create_before_destroy.declaring
-    inheriting = plan.creating_first(declaring) if workspace.state.complete else plan.kept
+    inheriting = plan.create_before_destroy(declaring) if workspace.state.complete else plan.kept
     ordered = with_replacement_order(
         ChangeSet(tuple(first)), lambda item: item.action == "create-delete" and item.block in inheriting
     )

@@ -101,13 +101,13 @@ def _instances(
     workspace: WorkspaceGraph, blocks: Iterable[Resource]
 ) -> Iterator[tuple[Objects, tuple[Key, ...], tuple[str, ...]]]:
     """Current objects, split by the deposed objects that they have."""
-    leftovers = workspace.stored.leftovers
+    deposed_keys = workspace.stored.deposed_keys
     for block in blocks:
         for item in workspace.stored.objects.get(block, ()):
-            if not leftovers:
+            if not deposed_keys:
                 yield item, item.keys, ()
                 continue
-            groups = grouped((leftovers.get((block, item.module, key), ()), key) for key in item.keys)
+            groups = grouped((deposed_keys.get((block, item.module, key), ()), key) for key in item.keys)
             yield from ((item, tuple(keys), deposed) for deposed, keys in groups.items())
 
 

@@ -206,7 +206,7 @@ class ConfigurationGraph:
         return [block for block in self.blocks if self.declarations[block].create_before_destroy]
 
     @cached_property
-    def creating_first(self) -> Collection[str]:
+    def create_before_destroy(self) -> Collection[str]:
         """Nodes that a create_before_destroy block is, or waits for."""
         return reachable(self.declaring, self.edges.__getitem__)
 

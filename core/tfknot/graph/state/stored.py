@@ -16,7 +16,7 @@ from tfknot.model import Objects, State
 _SWEEPS = 4
 
 
-class Stage(Struct, gc=False):
+class Tier(Struct, gc=False):
     """Blocks that have the same dependencies, or that form one cycle."""
 
     blocks: list[Resource]
@@ -59,7 +59,7 @@ class StoredGraph:
         return dict(grouped((item.block, item) for item in self.others if not item.managed))
 
     @cached_property
-    def leftovers(self) -> dict[tuple[Resource, str, Key], tuple[str, ...]]:
+    def deposed_keys(self) -> dict[tuple[Resource, str, Key], tuple[str, ...]]:
         """The deposed keys of each instance that has any."""
         found = grouped(((item.block, item.module, key), item.deposed) for item in self.deposed for key in item.keys)
         return {instance: tuple(keys) for instance, keys in found.items()}
@@ -69,7 +69,7 @@ class StoredGraph:
         return [item for item in self.current if item.tainted]
 
     @cached_property
-    def creating_first(self) -> dict[Resource, None]:
+    def create_before_destroy(self) -> dict[Resource, None]:
         return dict.fromkeys(item.block for item in self.current if item.create_before_destroy)
 
     @cached_property
@@ -80,28 +80,28 @@ class StoredGraph:
         return dict(found)
 
     @cached_property
-    def _stages(self) -> list[Stage]:
+    def _tiers(self) -> list[Tier]:
         """One for each distinct list of dependencies."""
-        stages: dict[int, Stage] = {}
-        stage = None
+        tiers: dict[int, Tier] = {}
+        tier = None
         for (block, listed), size in zip(self.dependencies.items(), self.census.sizes.values(), strict=True):
-            if stage is None or listed is not stage.dependencies:
-                stage = stages.setdefault(id(listed), Stage([], listed))
-            stage.blocks.append(block)
-            stage.instances += size
-        return list(stages.values())
+            if tier is None or listed is not tier.dependencies:
+                tier = tiers.setdefault(id(listed), Tier([], listed))
+            tier.blocks.append(block)
+            tier.instances += size
+        return list(tiers.values())
 
     @cached_property
     def named(self) -> dict[Resource, list[int]]:
-        """The blocks that something depends on, each with the numbers of the stages that name it."""
+        """The blocks that something depends on, each with the numbers of the tiers that name it."""
         named = defaultdict(list)
-        for number, stage in enumerate(self._stages):
-            for dependency in stage.dependencies:
+        for number, tier in enumerate(self._tiers):
+            for dependency in tier.dependencies:
                 named[dependency].append(number)
         return dict(named)
 
     def dependents(self, block: Resource) -> Iterable[Resource]:
-        return (dependent for number in self.named.get(block, ()) for dependent in self._stages[number].blocks)
+        return (dependent for number in self.named.get(block, ()) for dependent in self._tiers[number].blocks)
 
     def closure(self, starts: Iterable[Resource]) -> dict[Resource, None]:
         """These blocks and all that depend on them, also where old states store only direct dependencies."""
@@ -111,40 +111,40 @@ class StoredGraph:
         while pending:
             for number in filterfalse(visited.__contains__, self.named.get(pending.pop(), ())):
                 visited.add(number)
-                found += self._stages[number].blocks
-                pending += self._stages[number].blocks
+                found += self._tiers[number].blocks
+                pending += self._tiers[number].blocks
         return dict.fromkeys(found)
 
     @cached_property
-    def _layers(self) -> tuple[list[list[Stage]], list[list[Resource]]]:
+    def _layers(self) -> tuple[list[list[Tier]], list[list[Resource]]]:
         """Layers that each wait only for earlier ones, and then the other blocks, with each cycle as one entry.
 
         Stored dependencies are transitive, so their number alone puts a sound state in layers. Further sweeps place
         what waits for a block whose list is out of date.
         """
-        layers, waiting = [], sorted(self._stages, key=_length)
+        layers, waiting = [], sorted(self._tiers, key=_length)
         unplaced = self.named.keys() & self.objects.keys()
         for _ in range(_SWEEPS):
             by_length, waiting = groupby(waiting, key=_length), []
-            for _, stages in by_length:
-                layer: list[Stage] = []
-                for stage in stages:
-                    (layer if unplaced.isdisjoint(stage.dependencies) else waiting).append(stage)
-                unplaced.difference_update(*(stage.blocks for stage in layer))
+            for _, tiers in by_length:
+                layer: list[Tier] = []
+                for tier in tiers:
+                    (layer if unplaced.isdisjoint(tier.dependencies) else waiting).append(tier)
+                unplaced.difference_update(*(tier.blocks for tier in layer))
                 layers.append(layer)
-        starts = chain(filter(unplaced.__contains__, self.named), *(stage.blocks for stage in waiting))
+        starts = chain(filter(unplaced.__contains__, self.named), *(tier.blocks for tier in waiting))
         others = components(starts, lambda block: filter(unplaced.__contains__, self.dependencies[block]))
         return list(filter(None, layers)), list(others)
 
     @property
-    def order(self) -> list[Stage]:
-        """All the blocks, dependencies first. Blocks that depend on each other share a stage."""
+    def order(self) -> list[Tier]:
+        """All the blocks, dependencies first. Blocks that depend on each other share a tier."""
         layers, others = self._layers
-        return [*chain.from_iterable(layers), *map(self.stage_of, others)]
+        return [*chain.from_iterable(layers), *map(self.tier_of, others)]
 
-    def stage_of(self, blocks: list[Resource]) -> Stage:
+    def tier_of(self, blocks: list[Resource]) -> Tier:
         merged = _merged(self.dependencies[block] for block in blocks)
-        return Stage(blocks, merged, sum(self.census.sizes[block] for block in blocks))
+        return Tier(blocks, merged, sum(self.census.sizes[block] for block in blocks))
 
     @property
     def greatest_depth(self) -> int:
@@ -162,8 +162,8 @@ class StoredGraph:
         return {block: number for number, blocks in enumerate(self.cycles) for block in blocks}
 
 
-def _length(stage: Stage) -> int:
-    return len(stage.dependencies)
+def _length(tier: Tier) -> int:
+    return len(tier.dependencies)
 
 
 def _merged(lists: Iterable[tuple[Resource, ...]]) -> tuple[Resource, ...]:

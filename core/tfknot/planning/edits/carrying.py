@@ -14,7 +14,9 @@ def carried_over(artifact: Artifact, old: ConfigurationGraph, new: Configuration
     plan, state = artifact.plan, artifact.state
     if plan is None or state is None:
         return replace(artifact, configuration=new.configuration)
-    flipped = {block for block in new.blocks if (block in old.creating_first) != (block in new.creating_first)}
+    flipped = {
+        block for block in new.blocks if (block in old.create_before_destroy) != (block in new.create_before_destroy)
+    }
     removed = {(item.block, item.module, item.key) for item in plan.changes if item.action in ("delete", "forget")}
     stored: dict[Resource, set[Resource]] = {}
     for item in (plan.previous_state or state).objects:
@@ -24,7 +26,7 @@ def carried_over(artifact: Artifact, old: ConfigurationGraph, new: Configuration
     def reordered(change: ResourceChange) -> ResourceChange:
         if change.block not in flipped or change.action not in ("create-delete", "delete-create"):
             return change
-        return replace(change, action="create-delete" if change.block in new.creating_first else "delete-create")
+        return replace(change, action="create-delete" if change.block in new.create_before_destroy else "delete-create")
 
     def refreshed(item: Objects) -> Iterator[Objects]:
         before, after = old.dependencies(item.block), new.dependencies(item.block)
@@ -37,7 +39,9 @@ def carried_over(artifact: Artifact, old: ConfigurationGraph, new: Configuration
         if staying := tuple(key for key in item.keys if (item.block, item.module, key) not in removed):
             lost = set(before).difference(after, stored.get(item.block, ()))
             dependencies = tuple(sorted({*item.dependencies, *after} - lost))
-            creates_first = item.block in new.creating_first if item.block in flipped else item.create_before_destroy
+            creates_first = (
+                item.block in new.create_before_destroy if item.block in flipped else item.create_before_destroy
+            )
             yield replace(item, keys=staying, dependencies=dependencies, create_before_destroy=creates_first)
 
     return replace(

@@ -60,28 +60,28 @@ def _applied(context: WalkContext, stored: StoredInstance, change: ResourceChang
         change.provider,
         (change.key,),
         graph.dependencies(block),
-        create_before_destroy=block in context.creating_first,
+        create_before_destroy=block in context.create_before_destroy,
     )
     value = context.evaluated.planned.get(stored.address)
     if value is None:
         return replace(stored, current=current)
-    result = _settled(value, unseen(UnseenCause("attribute", f"what the apply gives {block}"), str(stored.address)))
+    result = _as_applied(value, unseen(UnseenCause("attribute", f"what the apply gives {block}"), str(stored.address)))
     assert isinstance(result, dict)
     is_base = context.base is context.evaluated
     return replace(stored, current=current, applied_value=result, is_up_to_date=not is_base)
 
 
-def _settled(value: Value, hidden: Unseen) -> Value:
+def _as_applied(value: Value, hidden: Unseen) -> Value:
     """What was unknown is known to the engine once it is applied, but tfknot has not seen it."""
     if isinstance(value, Unknown):
         return dataclasses.replace(hidden, type=value.type, not_null=value.not_null)
     if not holds_unknown(value):
         return value
     if isinstance(value, tuple):
-        items = [_settled(item, derived("index", hidden, position)) for position, item in enumerate(value)]
+        items = [_as_applied(item, derived("index", hidden, position)) for position, item in enumerate(value)]
         return type(value)(items, value.element) if isinstance(value, ListValue | SetValue) else type(value)(items)
     assert isinstance(value, dict)
-    fields = {name: _settled(item, derived("index", hidden, name)) for name, item in value.items()}
+    fields = {name: _as_applied(item, derived("index", hidden, name)) for name, item in value.items()}
     if isinstance(value, OpenObject):
         return OpenObject(fields, hidden)
     return MapValue(fields, value.element) if isinstance(value, MapValue) else fields

@@ -77,7 +77,7 @@ class WalkContext(HoldsValues, frozen=True, kw_only=True):
     targeted: TargetedPlan | None
     """None where the scenario has no targets."""
     outcomes: Outcomes
-    creating_first: Collection[str]
+    create_before_destroy: Collection[str]
     imports: Imports
     evaluated: Evaluated
     base: Evaluated | None

@@ -104,13 +104,13 @@ def _expand(repetition: Repetition, value: Value, most: int) -> Expansion | Unse
     return Expansion(repetition, dict.fromkeys(range(count)))
 
 
-def guessed(repetition: Repetition, hidden: Unseen, stored: Iterable[Key], *, settled: bool) -> Expansion:
-    """Take the keys from the state. They are `settled` where the same unseen value gave them."""
+def guessed(repetition: Repetition, hidden: Unseen, stored: Iterable[Key], *, are_kept: bool) -> Expansion:
+    """Take the keys from the state. They `are_kept` where the same unseen value gave them."""
     kind = {"count": int, "for_each": str}.get(repetition, type(None))
     keys: list[Key] = sorted(key for key in stored if type(key) is kind)  # type: ignore[type-var]  # all of one type
-    if not keys and not settled:
+    if not keys and not are_kept:
         keys = [None]
-    return Expansion(repetition, {key: derived("index", hidden, key) for key in keys}, None if settled else hidden)
+    return Expansion(repetition, {key: derived("index", hidden, key) for key in keys}, None if are_kept else hidden)
 
 
 def too_many_instances(most: int) -> LimitError:

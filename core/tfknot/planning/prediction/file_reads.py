@@ -67,9 +67,9 @@ def digests_of_inputs(kind: str, configuration: dict[str, Value], files: FileAcc
     """By path, each file and folder of the repository that the data source may read."""
     if files is None or kind not in _PATH_ARGUMENTS:
         return {}
-    texts = list(texts_in(tuple(configuration.get(name) for name in _PATH_ARGUMENTS[kind])))
+    texts = list(strings_in(tuple(configuration.get(name) for name in _PATH_ARGUMENTS[kind])))
     if kind in NEED_THEIR_PATH:
-        left_out = tuple(f"{name}/" for name in texts_in(configuration.get("excludes")))
+        left_out = tuple(f"{name}/" for name in strings_in(configuration.get("excludes")))
         return _digests(texts, files, lambda name: not f"{name}/".startswith(left_out))
     start = configuration.get("working_dir") or configuration.get("working_directory")
     start = start if isinstance(start, str) else ""
@@ -80,7 +80,7 @@ def digests_of_inputs(kind: str, configuration: dict[str, Value], files: FileAcc
     roots = paths & {".", files.root}
     others = [path for path in paths - roots if ".terraform" not in path.split("/")]
     found = _digests(others, files, _may_be_input)
-    if any(found.get(posixpath.normpath(text)) for text in texts_in(configuration.get("query"))):
+    if any(found.get(posixpath.normpath(text)) for text in strings_in(configuration.get("query"))):
         return found
     scripts = [path for path, digest in found.items() if digest and kind in ("external", "local_command")]
     opened = {path for script in scripts for path in _named_in(script, start, files)}
@@ -101,14 +101,14 @@ def _named_in(script: str, working_folder: str, files: FileAccess) -> Iterator[s
                 yield posixpath.normpath(posixpath.join(folder, path))
 
 
-def texts_in(value: object) -> Iterator[str]:
+def strings_in(value: object) -> Iterator[str]:
     """The strings in a value, and in any JSON that it holds."""
     if isinstance(value, (dict, tuple, list)):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)
+            yield from strings_in(item)
     elif isinstance(value, str) and value.startswith(("{", "[", '"')):
         with suppress(ValueError, RecursionError):
-            yield from texts_in(json.loads(value))
+            yield from strings_in(json.loads(value))
     elif isinstance(value, str) and value:
         yield value
 

@@ -66,7 +66,7 @@ class _Decision(Struct):
         self.possible |= actions
         self.causes |= causes
 
-    def settled(self) -> ResourceChange:
+    def with_doubts(self) -> ResourceChange:
         if alternatives := tuple(sorted(self.possible - {self.change.action})):
             return replace(self.change, alternatives=alternatives, doubt=doubt_from(self.causes))
         return self.change
@@ -103,7 +103,7 @@ class ManagedResources:
     def _replacement(self, block: Resource) -> Action:
         if self._context.plan_graph.graph.declarations[block].skip_destroy:
             return "create-forget"
-        return "create-delete" if block in self._context.creating_first else "delete-create"
+        return "create-delete" if block in self._context.create_before_destroy else "delete-create"
 
     def _instance(self, resource: _Resource, address: Address) -> Value:
         context, block = self._context, resource.block
@@ -124,7 +124,7 @@ class ManagedResources:
             decision, value = self._existing(resource, address, stored, prior, configuration)
         else:
             decision, value = self._new(resource, address, configuration)
-        change = decision.settled()
+        change = decision.with_doubts()
         context.outcomes.add(change, decision.causes)
         if change.action != "no-op" or prior is None:
             context.evaluated.planned[address] = value

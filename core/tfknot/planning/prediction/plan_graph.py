@@ -47,7 +47,7 @@ class PlanGraph:
             edges[left[block]] = Edge(Why.PROVIDER)
 
     @cached_property
-    def has_loop(self) -> bool:
+    def has_cycle(self) -> bool:
         return any(len(component) > 1 for component in self.graph.components)
 
     def visits(self) -> Iterator[Visit]:
@@ -64,8 +64,8 @@ class PlanGraph:
             targets, graph.engine, blocks=graph.blocks, orphans=orphans, awaited=lambda node: graph.edges.get(node, ())
         )
 
-    def creating_first(self, targeted: TargetedPlan | None) -> Collection[str]:
-        return targeted.creating_first(self.graph.declaring) if targeted else self.graph.creating_first
+    def create_before_destroy(self, targeted: TargetedPlan | None) -> Collection[str]:
+        return targeted.create_before_destroy(self.graph.declaring) if targeted else self.graph.create_before_destroy
 
     def repeats_over_blocks(self, address: str) -> bool:
         """Whether the for_each of a block or a module call reads any resource or data source."""

@@ -145,7 +145,7 @@ class PlanPredictor:
 
     def _changed_providers(self, walk: Walk) -> dict[str, str]:
         base = self._base_walk
-        if base is None or base.context.plan_graph.has_loop or walk.context.plan_graph.has_loop:
+        if base is None or base.context.plan_graph.has_cycle or walk.context.plan_graph.has_cycle:
             return {}
         return walk.context.providers.changes_since(base.context.providers, self.state.providers)
 
@@ -223,7 +223,7 @@ class PlanPredictor:
         plan = Plan(
             changes,
             "destroy" if scenario.destroy else "normal",
-            errored=context.plan_graph.has_loop or bool(context.outcomes.unplannable),
+            errored=context.plan_graph.has_cycle or bool(context.outcomes.unplannable),
             targets=tuple(map(str, scenario.targets)),
             previous_state=state,
             prediction=prediction,

@@ -30,7 +30,7 @@ def _objects(context: WalkContext) -> Iterator[tuple[Objects, Key]]:
             item,
             provider=change.provider,
             dependencies=refresh.dependencies(item, changing=change.action != "no-op"),
-            create_before_destroy=item.block in context.creating_first,
+            create_before_destroy=item.block in context.create_before_destroy,
         )
 
     for block in context.stored.blocks:

@@ -49,7 +49,7 @@ def survey(
     unaffected: dict[Resource, list[tuple[Resource, str]]] = defaultdict(list)
     module_instances: dict[str, int] = {}
     comparisons: dict[str, tuple[int, int]] = {}
-    if not walk.context.plan_graph.has_loop:
+    if not walk.context.plan_graph.has_cycle:
         # What is found before a limit is reached is kept.
         with suppress(LimitError, RecursionError), walk.environment.memory:
             switched_off.extend(block for block in graph.blocks if state is None and not walk.has_instances(block))

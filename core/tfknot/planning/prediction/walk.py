@@ -138,7 +138,7 @@ class Walk:
             scenario=scenario,
             targeted=targeted,
             outcomes=Outcomes(plan_graph.graph),
-            creating_first=plan_graph.creating_first(targeted),
+            create_before_destroy=plan_graph.create_before_destroy(targeted),
             imports=Imports(self.loaded, self.modules.at, setting.limits),
             evaluated=evaluated,
             base=evaluated if is_base else base,
@@ -153,7 +153,7 @@ class Walk:
     def run(self) -> None:
         """Values are worked out on demand. Going through them in the graph's order keeps the recursion shallow."""
         plan_graph = self.context.plan_graph
-        if plan_graph.has_loop:
+        if plan_graph.has_cycle:
             return
         stopped = self.stopped
         with self.environment.memory:
@@ -227,13 +227,13 @@ class Walk:
         context = self.context
         context.outcomes.notice(hidden)
         context.evaluated.unseen_repetitions[module.address, name] = hidden
-        settled = bool(context.base and identical(context.base.unseen_repetitions.get((module.address, name)), hidden))
+        are_kept = bool(context.base and identical(context.base.unseen_repetitions.get((module.address, name)), hidden))
         block = Resource(join(module.path, name))
         keys = context.stored.module_keys.get((module.address, name)) or context.stored.of(block, module.address)
         # Where nothing is stored, instances can only be created, and the doubt on them says all.
-        if not settled and (keys or hidden.may_be_unknown or any(cause.kind != "read" for cause in hidden.causes)):
+        if not are_kept and (keys or hidden.may_be_unknown or any(cause.kind != "read" for cause in hidden.causes)):
             context.outcomes.unseen_instances.update(hidden.causes)
-        return guessed(repetition, hidden, keys, settled=settled)
+        return guessed(repetition, hidden, keys, are_kept=are_kept)
 
     def root_variable(self, name: str, body: Body, kind: Type, scope: Scope) -> Value:
         value = self._given(name, body, kind, scope)

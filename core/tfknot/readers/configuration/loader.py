@@ -17,7 +17,7 @@ from tfknot.options import Limits
 from tfknot.readers.configuration.declarations import COMPUTED, ModuleCall
 from tfknot.readers.configuration.installed import MANIFEST, ManifestEntry, ModuleLocator, WorkingDirectory
 from tfknot.readers.configuration.merging import MergedModule
-from tfknot.readers.configuration.parsing import ModuleParser, Sources
+from tfknot.readers.configuration.parsing import ModuleFiles, ModuleParser
 from tfknot.readers.configuration.trees import FileTree, MemoryTree, files_below
 from tfknot.readers.ignores import IGNORE_FILE, read_ignore_file
 from tfknot.readers.lock_file import LockFile, read_lock_file
@@ -34,7 +34,7 @@ class ModuleSource(NamedTuple):
     """Relative to the root module, as `path.module` gives it."""
     merged: MergedModule
     calls: dict[str, ModuleCall]
-    files: Sources
+    files: ModuleFiles
 
 
 @dataclass(frozen=True, repr=False)
@@ -153,7 +153,7 @@ def read_snapshot(files: Mapping[str, bytes], limits: Limits) -> LoadedConfigura
     """The configuration inside a binary plan; None where it cannot be parsed, as the changes are still of use."""
     parser, tree = ModuleParser(limits), MemoryTree(files, "tfconfig")
 
-    def read(folder: str) -> tuple[str, Sources]:
+    def read(folder: str) -> tuple[str, ModuleFiles]:
         shown = folders.get(folder, ".")
         return shown, _sources(tree, folder, shown, tofu_files=True)
 
@@ -193,7 +193,7 @@ def _is_opentofu_only(block: Body) -> bool:
 
 def _load(
     parser: ModuleParser,
-    read: Callable[[str], tuple[str, Sources]],
+    read: Callable[[str], tuple[str, ModuleFiles]],
     root: str,
     locate: Callable[[str, str, ModuleCall], str | None],
     computed: Mapping[str, ModuleCall],
@@ -225,7 +225,7 @@ def _load(
     return models, modules
 
 
-def _sources(tree: FileTree, folder: str, shown: str, tofu_files: bool) -> Sources:
+def _sources(tree: FileTree, folder: str, shown: str, tofu_files: bool) -> ModuleFiles:
     names = set(filter(is_configuration_file, tree.names(folder)))
     own = {name for name in names if name.endswith((".tofu", ".tofu.json"))}
     # OpenTofu reads x.tofu in place of x.tf; Terraform does not see it.

@@ -18,7 +18,7 @@ from tfknot.readers.configuration.ignore_comments import ignores_in
 from tfknot.readers.configuration.merging import MergedModule, is_override, merge
 from tfknot.text import is_wide, to_utf8
 
-Sources = tuple[tuple[str, bytes], ...]
+ModuleFiles = tuple[tuple[str, bytes], ...]
 """The files of one module, each by its path from the root module."""
 _Parsed = tuple[MergedModule, Module, dict[str, ModuleCall]]
 
@@ -43,11 +43,11 @@ class ModuleParser:
         self._texts: dict[tuple[bytes, bool], Body] = dict(lender._texts) if lender else {}
         """Trees by their text, and by whether that is in the JSON syntax."""
         # One module is often called many times, and a plan repeats its source for each call.
-        self._parsed: dict[Sources, tuple[_Parsed, int]] = {}
+        self._parsed: dict[ModuleFiles, tuple[_Parsed, int]] = {}
         """Each with the number of its tokens."""
-        self._borrowed: dict[Sources, tuple[_Parsed, int]] = lender._parsed if lender else {}
+        self._borrowed: dict[ModuleFiles, tuple[_Parsed, int]] = lender._parsed if lender else {}
 
-    def parse(self, sources: Sources) -> _Parsed:
+    def parse(self, sources: ModuleFiles) -> _Parsed:
         if sources not in self._parsed:
             if borrowed := self._borrowed.get(sources):
                 self._count(borrowed[1])
@@ -59,7 +59,7 @@ class ModuleParser:
         if self._tokens > (most := self.limits.configuration_tokens):
             raise LimitError(f"the configuration has more than the limit of {most:,} names, literals and symbols")
 
-    def _parse(self, sources: Sources) -> tuple[_Parsed, int]:
+    def _parse(self, sources: ModuleFiles) -> tuple[_Parsed, int]:
         # An override is merged into the blocks themselves, so such a module needs trees of its own.
         is_overridden = any(is_override(file) for file, _ in sources)
         parse = _remembering[0] if _remembering else parse_file

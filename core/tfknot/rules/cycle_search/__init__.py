@@ -1,1 +1,1 @@
-"""What the cycle rules share."""
+"""Searches for cycles and words them, for the rules `cycle`, `cycle-risk` and `stale-dependency`."""

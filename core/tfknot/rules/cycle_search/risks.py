@@ -169,7 +169,7 @@ class _Searcher:
         workspace = self._workspace
         replaced = blocks_with("delete-create", cycle_path.nodes)
         guessed = [
-            name for name in replaced if name in workspace.undeclared and name in workspace.stored.creating_first
+            name for name in replaced if name in workspace.undeclared and name in workspace.stored.create_before_destroy
         ]
         return f", unless {guessed[0]} sets create_before_destroy itself" if guessed else ""
 

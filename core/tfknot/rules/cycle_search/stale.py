@@ -136,10 +136,10 @@ def _mismatch(
         danger = f"This change removes {listed(gone)}. If it also replaces {block}, it"
     else:
         danger = f"An apply that replaces {block} and removes any of those objects"
-    is_stored = block in workspace.stored.creating_first
-    what = "the configuration once more" if is_stored else "only the new create_before_destroy first"
+    recorded = workspace.stored.create_before_destroy
+    what = "the configuration once more" if block in recorded else "only the new create_before_destroy first"
     # The apply that creates them stores create_before_destroy only where a literal index names the instance.
-    partly = " some instances of" if all(name in workspace.stored.creating_first for name in dependencies) else ""
+    partly = " some instances of" if all(name in recorded for name in dependencies) else ""
     return _Mismatch(
         ("unflagged", source),
         f"{block} {setting}, but the state does not record that setting for{partly} its "

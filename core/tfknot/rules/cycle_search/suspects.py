@@ -54,7 +54,7 @@ class _Finder:
         for block in unique(item.block for item in stored.deposed):
             others = self._nearest({*workspace.dependencies(block), *stored.dependencies.get(block, ())})
             replaced = [[("replace", name)] for name in others if not workspace.create_before_destroy.applies_to(name)]
-            removed = [[("remove", other)] for other in others if other not in stored.creating_first]
+            removed = [[("remove", other)] for other in others if other not in stored.create_before_destroy]
             scenarios = self._scenarios(replaced[:_TRIES] + removed[:_TRIES], 2 * _TRIES)
             yield Suspect(("deposed", block), patterns.CREATE_BEFORE_DESTROY, scenarios)
 
@@ -113,7 +113,7 @@ class _Finder:
             return block not in ends and not upstream.isdisjoint(stored.dependencies.get(block, ()))
 
         between = {user: next(filter(lies_between, stored.dependencies[user]), None) for user in users}
-        orphans, with_setting = self._orphans, stored.creating_first
+        orphans, with_setting = self._orphans, stored.create_before_destroy
         users = sorted(users, key=lambda user: (user not in orphans, not between[user], user not in with_setting))
         modules = unique(filter(None, map(module_of, users)))[:_TRIES]
         for source, effect in product(sources[:2], ("update", "replace")):
@@ -155,24 +155,24 @@ class _Finder:
     def _exposures(self) -> dict[Resource, list[tuple[str, list[Resource]]]]:
         """By the resource that sets create_before_destroy: what could go, and which dependencies then lack it."""
         stored, setting, removals = self._stored, self._workspace.create_before_destroy, self._removals
-        if not stored.creating_first:
+        if not (recorded := stored.create_before_destroy):
             return {}
         destroying_first = {
             name for name in stored.objects if name not in self._orphans and not setting.applies_to(name)
         }
 
-        def exposed_by(creating_first: list[Resource], removed: Collection[str]) -> set[Resource]:
+        def exposed_by(holders: list[Resource], removed: Collection[str]) -> set[Resource]:
             lacking = [among for among in (setting.lost_without(removed), destroying_first) if among]
-            found = (among.intersection(stored.dependencies[block]) for block in creating_first for among in lacking)
+            found = (among.intersection(stored.dependencies[block]) for block in holders for among in lacking)
             return set(chain.from_iterable(found)).difference(removed)
 
         exposures: dict[Resource, list[tuple[str, list[Resource]]]] = defaultdict(list)
         covered: set[Resource] = set()
-        for block in filter(removals.can_surely_delete, stored.creating_first):
+        for block in filter(removals.can_surely_delete, recorded):
             if exposed := exposed_by([block], {block}):
                 covered |= exposed
                 exposures[setting.source(block) or block].append((block, self._nearest(exposed)))
-        modules = grouped((path, name) for name in stored.creating_first for path in reversed(enclosing_modules(name)))
+        modules = grouped((path, name) for name in recorded for path in reversed(enclosing_modules(name)))
         for path in sorted(filter(removals.can_surely_delete, modules), key=len, reverse=True):
             if exposed := exposed_by(modules[path], set(self._workspace.module_contents[path])) - covered:
                 covered |= exposed
