@@ -264,5 +264,5 @@ def test_a_proposed_split_promises_what_its_command_prints(split, tmp_path):
         printed = loads(split(main, stored, *words[words.index("--move") :]))
         shutil.rmtree(tmp_path / "out")
         for measure, promise in zip(("plan_seconds", "replacement_seconds"), fix.effect.split(", and "), strict=True):
-            assert promise.rstrip(".").endswith(duration(max(part[measure] for part in printed["parts"])))
+            assert f"takes {duration(max(part[measure] for part in printed['parts']))}" in promise
             assert duration(printed["before"][measure]) in promise

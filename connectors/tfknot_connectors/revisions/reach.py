@@ -43,6 +43,8 @@ _LARGEST_REMEMBERED = 256 * 1024
 
 
 class FilesRead(Struct, frozen=True):
+    """The files of a repository on which a root module's plan can depend."""
+
     modules: frozenset[str] = frozenset()
     """Folders whose configuration files it reads."""
     data: frozenset[str] = frozenset()

@@ -95,8 +95,11 @@ def _by_root(option: str, name: str | None, repository: LocalRepository, has_man
 def _check(options: PreviewOptions) -> None:
     check_names(options.state, options.base, options.rendered)
     # Among many workspaces, bad usage would otherwise only make each one `unknown`.
-    what_ifs = {"replace": options.replace or (), "remove": options.remove or (), "update": options.update or ()}
-    Scenario.parse(what_ifs, options.destroy, options.target or ())
+    Scenario.parse(
+        {"replace": options.replace or (), "remove": options.remove or (), "update": options.update or ()},
+        options.destroy,
+        options.target or (),
+    )
     if options.engine:
         tfknot.Engine.parse(options.engine)
     if options.ignore_file and not os.path.exists(options.ignore_file):  # noqa: PTH110 - long names
