@@ -69,3 +69,9 @@ def test_a_comment_is_cut_between_rows_and_sections_and_keeps_its_closing():
         assert limit - 250 < len(comment) <= limit
         assert "| passes |\n\nThe rest did not fit" in comment and "### root0" in comment
         assert comment.endswith("words \n\nThe rest did not fit in a comment.\n\nThe end.\n")
+
+
+def test_code_that_fills_a_comment_is_left_out_and_not_the_findings():
+    moves = HeadedSection("renamed", ["Add these.", CodeBlock(["moved { from = a.b }"] * 5000, "hcl")])
+    comment = write_markdown(Document("One", [], [moves, HeadedSection("next", ["More."])], []))
+    assert "Add these.\n\nThese 5,000 lines do not fit" in comment and comment.endswith("More.\n")

@@ -1,4 +1,5 @@
 from tfknot.engine import Engine
+from tfknot.model import Diagnostic
 from tfknot.render.workspaces import as_markdown
 from tfknot.report import Change, Finding, GraphSize, InstanceAction, Report
 from tfknot.report.workspaces import WorkspaceResult, WorkspacesReport
@@ -19,6 +20,13 @@ def test_thousands_of_workspaces_fit_a_comment_that_starts_with_the_worst():
     assert len(text) < 65_536 and "did not fit" in text
     assert text.index("| fails | `zone/last` |") < text.index("| destroys |")
     assert "2,997 more" in text
+
+
+def test_a_provider_upgrade_is_named_even_where_nothing_changes():
+    note = Diagnostic.of("provider-upgraded", "hashicorp/aws", version="6.46.0")
+    report = result("", "aws_vpc.a", "no-change").report.with_diagnostics([note])
+    text = as_markdown(WorkspacesReport.of(WorkspaceResult.of(root, "default", report) for root in "ab"))
+    assert text.count("a and b: This is a provider upgrade: `hashicorp/aws` goes to 6.46.0.") == 1
 
 
 def test_names_and_causes_stay_text():

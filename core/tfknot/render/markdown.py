@@ -76,6 +76,9 @@ def _part(part: Part) -> str:
             text = _list(steps, numbered=True)
         case TextTable():
             text = "\n".join([_row(part.header), "|---" * len(part.header) + "|", *map(_row, part.rows)])
+        case CodeBlock() if sum(map(len, part.lines)) > _COMMENT_LENGTH // 3:
+            # It would push its own finding, and all that follow, out of the comment.
+            text = f"These {len(part.lines):,} lines do not fit in a comment. `--format text` shows them."
         case CodeBlock():
             fence = _fence("".join(part.lines), 3)
             text = "\n".join([fence + part.language, *part.printable_lines(), fence])

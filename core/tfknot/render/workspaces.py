@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.addrs import split_module, without_keys
+from tfknot.addrs import enclosing_modules, split_module, without_keys
 from tfknot.grouping import grouped, unique
 from tfknot.render.common import DESTROYING_WORDS, action_lines, finding_section, ignored_lines, plan_summary
 from tfknot.render.document import CodeBlock, Document, HeadedSection, Labelled, Part, TextTable, list_section
@@ -31,6 +31,7 @@ _OUTCOME_WORDS = {
     "no-change": "unchanged",
 }
 _FILE_AND_LINE = re.compile(r"(?<![^\s(\[])[\w./-]+\.(?:tf|tofu|tfvars)(?:\.json)?(?=:\d)")
+_PLACE_OR_CALL = re.compile(rf"{_FILE_AND_LINE.pattern}:\d+|\b(?:module\.[\w-]+(?:\[[^\]]*\])?\.?)+")
 
 
 class _Named(NamedTuple):
@@ -66,6 +67,7 @@ def document_of(report: WorkspacesReport, verbose: bool = False) -> Document:
     named = _named(report)
     reports = [(each, each.result.report) for each in named if each.result.report]
     body = [
+        *_section("Upgrades", () if report.subject else _provider_upgrades(reports)),
         *_section("Not seen", ((each, cause) for each in named for cause in _causes(each.result))),
         *_section("Destroyed or replaced", _destroyed(reports)),
         *_findings(reports),
@@ -129,6 +131,12 @@ def _causes(result: WorkspaceResult) -> Iterator[str]:
             yield f"{doubt.address} may be destroyed or replaced, since {doubt.reason}"
 
 
+def _provider_upgrades(reports: Sequence[tuple[_Named, Report]]) -> Iterator[tuple[_Named, str]]:
+    for each, report in reports:
+        notes = (item for item in report.diagnostics if item.code == "provider-upgraded")
+        yield from ((each, item.message(report.engine)) for item in notes)
+
+
 def _destroyed(reports: Sequence[tuple[_Named, Report]]) -> Iterator[tuple[_Named, str]]:
     changes = ((each, report.change) for each, report in reports if report.change)
     return ((each, line) for each, change in changes for line in action_lines(change, DESTROYING_WORDS))
@@ -138,6 +146,11 @@ def _cause_of(finding: Finding, each: _Named, report: Report) -> tuple[object, .
     """Equal for findings at the same line of one module, whatever name each root module gives to its call."""
     if not finding.locations:
         return finding.id, finding.summary
+    if finding.rule == "plan-fails":
+        # One line can be refused for several reasons, and one new variable breaks a line in each caller.
+        modules = enclosing_modules(finding.addresses[0]) if finding.addresses else ()
+        source = report.module_sources.get(modules[-1], "").lstrip("./") if modules else ""
+        return finding.pattern, source, _PLACE_OR_CALL.sub("", finding.summary)
     blocks = [split_module(without_keys(address)) for address in finding.addresses[: None if finding.loop else 1]]
     # A finding in a remote module stands at its call, which each root module has for itself.
     source = report.module_sources.get(blocks[0][0], "") if blocks else ""
@@ -161,8 +174,11 @@ def _findings(reports: Sequence[tuple[_Named, Report]]) -> Iterator[Part]:
             notices += ((first._replace(name=name), f"{finding.rule}: {finding.summary}") for name in names)
             continue
         where: list[Part] = [Labelled("In", [listed(names, _MOST_NAMES)])]
-        if len({other.summary for _, other in group}) > 1:
+        if len(names) > 1 and len({each.from_top(other.summary) for each, other in group}) > 1:
             where.append(f"The addresses and the fixes here are those of {first.name}.")
+        places = unique(f"{each.path_from_top(at.file)}:{at.line}" for each, own in group for at in own.locations[:1])
+        if finding.rule == "plan-fails" and places[1:]:
+            where.append(Labelled("Also at", [listed(places[1:], _MOST_NAMES)]))
         section = finding_section(_with_paths_from_top(finding, first), finding.rule)
         title = f"{finding.rule} in {counted(len(names), 'workspace')}" if len(names) > 1 else finding.rule
         summary, *rest = section.parts
