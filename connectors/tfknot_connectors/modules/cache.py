@@ -10,7 +10,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,7 @@ from tfknot.model import Diagnostic
 from tfknot.options import MIB, Limits
 from tfknot.readers.archives import Unpacker, is_archive, is_compressed
 from tfknot.readers.configuration.versions import newest_fitting
+from tfknot.readers.upgrade import Upgrade
 from tfknot.report import Report
 from tfknot.wording import listed
 from tfknot_connectors.errors import RemoteError
@@ -111,11 +112,14 @@ class Modules:
     def may_work_later(self) -> bool:
         return any(isinstance(error, RemoteError) for error in self.failures.values())
 
-    def explained(self, report: Report) -> Report:
+    def explained(self, report: Report, upgrades: Sequence[Upgrade] = ()) -> Report:
         """With the reasons why modules are missing, in place of the advice to run `init`."""
         by_cause = grouped((str(error), path_of_manifest_key(key)) for key, error in self.failures.items())
         causes = [f"{listed(names)} could not be fetched: {cause}." for cause, names in by_cause.items()]
-        message = " ".join([*causes[:_MOST_CAUSES], *(["Or run `init` first."] if self._as_user else [])])
+        folders = [each.to for each in upgrades if isinstance(each.to, Path)]
+        causes = causes or [f"{folder} has no .tf file where the module's call expects one." for folder in folders]
+        advice = ["Or run `init` first."] if self._as_user and not upgrades else []
+        message = " ".join([*causes[:_MOST_CAUSES], *advice])
         return report.with_diagnostics(
             Diagnostic.of("module-not-fetched", item.address, causes=message)
             if causes and item.code == "module-not-installed"

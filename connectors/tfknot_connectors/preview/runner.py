@@ -75,7 +75,9 @@ class WorkspaceRunner:
             found += workspaces
         # A mistyped name must not pass for a change that reaches nothing.
         if folders and not found:
-            raise InputError(f"none of the affected root modules has a workspace named {self.only_workspace}")
+            others = (each for folder in self.repository.roots() for each in self._listed(folder))
+            if all(each.problem for each in others):
+                raise InputError(f"no root module here has a workspace named {self.only_workspace}")
         return found
 
     @contextmanager

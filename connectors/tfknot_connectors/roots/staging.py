@@ -11,7 +11,7 @@ from tfknot.errors import InputError
 from tfknot.options import Checkout, Limits, ModuleFinder, Variables
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot_connectors.git.files import DiskFiles, Writer, folder_of, join
-from tfknot_connectors.revisions.reach import reach_of, reach_of_files
+from tfknot_connectors.revisions.reach import reach_of, reach_of_var_files
 from tfknot_connectors.revisions.site import parse
 from tfknot_connectors.roots.reading import RootModule
 from tfknot_connectors.terragrunt.configs import download
@@ -26,7 +26,7 @@ def stage(
 ) -> Checkout:
     """Into the new folder `top`. The files of `variables`, and those `named` besides, are paths in the repository."""
     files, writer = root.site.files, Writer(top, root.site.limits)
-    paths = (root.reach | reach_of_files(files, [*variables.named_files, *named])).paths(files)
+    paths = (root.reach | reach_of_var_files(files, root.folder, [*variables.named_files, *named])).paths(files)
     writer.copy(files, paths)
     # A module's folder that holds only other files must not look deleted: the engine takes it for an empty module.
     for module in root.reach.modules - set(map(folder_of, paths)):

@@ -65,7 +65,8 @@ class VarFileEdits:
 
     def _possible_readers(self, path: str) -> list[str]:
         """The root module that the file lies in, or else all that lie beside it, and any whose settings name it."""
-        home = next((folder for folder in parents(path) if is_root(self._new.files, folder)), ".")
+        sides = (self._new.files, self._base)
+        home = next((folder for folder in parents(path) if any(is_root(files, folder) for files in sides)), ".")
         is_excluded = any(fnmatchcase(posixpath.dirname(path), each) for each in self._layout.exclude)
         is_for_plans = not (is_excluded or _FOR_ILLUSTRATION.search(posixpath.relpath(path, home)))
         is_own = home in self._reaches and outline_of(self._new, home, self._layout).has_backend

@@ -124,7 +124,7 @@ def _moved_blocks(finding: Finding, blocks: Sequence[MovedBlock], in_all: int, v
         summary += f", together with the {others:,} more in this change's other findings"
     targets = (join(block.path, block.new.block) for block in own.blocks)
     if call := verifier.result.workspace.ownership.first_remote_call(targets):
-        summary += f". You cannot edit {call}, so write them in the module that calls it"
+        summary += f". You cannot edit {call}, so the place for that is the module that calls it"
     yield replace(fix, summary=f"{summary}.", addresses=finding.addresses, code=own.text)
 
 

@@ -185,7 +185,7 @@ class WorkspaceChange:
         report = analyzed(self._judged, self.options, may_patch=bool(self.patched_files), upgrades=upgrades)
         if self.leaves_state:
             report = report.with_diagnostics([tfknot.Diagnostic.of("state-moved"), *report.diagnostics])
-        return self._opened.modules.explained(report)
+        return self._opened.modules.explained(report, upgrades)
 
     def send(self, upgrades: Upgrades = ()) -> None:
         """A failure becomes a note, since the report is printed all the same."""

@@ -52,7 +52,7 @@ def _upgrades(
     asked = []
     if module and to:
         is_folder = os.path.isdir(to)  # noqa: PTH112 - Path.is_dir raises on a long name
-        asked.append(Upgrade("module", module, Path(to).absolute() if is_folder else to))
+        asked.append(Upgrade("module", module, Path(to).resolve() if is_folder else to))
     if provider and to:
         asked.append(Upgrade("provider", provider, to))
     if engine:

@@ -78,6 +78,9 @@ def test_the_folder_and_the_workspace_narrow_it_and_with_no_base_all_count(infra
     assert outcomes(infra, "--no-base", "--workspace=dev", folder="envs") == {("named", "dev"): "no-change"}
     assert "--all" in CliRunner().invoke(app, ["preview", str(infra.path)]).stderr
     assert preview(infra, "--no-base", "--workspace=typo").exit_code == 2
+    infra.write({"text/trigger": "2"})
+    assert outcomes(infra, "--workspace=dev") == {}
+    assert preview(infra, "--workspace=typo").exit_code == 2
     assert preview(infra, "--state=a").exit_code == preview(infra, folder="text").exit_code == 2
 
 
@@ -105,6 +108,23 @@ def test_an_edited_var_file_that_no_setting_names_is_no_pass(tmp_path):
     assert preview(checkout, "--fail-on=critical").exit_code == 2
     assert preview(checkout, "--fail-on=critical", "--allow-gaps").exit_code == 0
     assert outcomes(checkout, "--var-file=../vars/a.tfvars")["app", "default"] == "destroys"
+
+
+def test_the_var_file_of_a_removed_root_module_is_nobody_elses(tmp_path):
+    files = {f"{name}/main.tf": FROM_VARIABLE for name in "ab"} | {
+        f"{name}/terraform.tfstate": state() for name in "ab"
+    }
+    checkout = branch_of(tmp_path, files | {f"{name}/terraform.tfvars": 'trigger = "1"' for name in "ab"})
+    checkout.write({"a/main.tf": None, "a/terraform.tfvars": None})
+    assert outcomes(checkout) == {("a", "default"): "unknown"}
+
+
+def test_each_new_variable_of_a_shared_module_is_one_finding_with_every_call(infra):
+    infra.write({"modules/shared/main.tf": TRIGGERED % 1 + 'variable "first" {}\nvariable "second" {}\n'})
+    text = preview(infra).stdout
+    assert text.count("plan-fails") == text.count("plan-fails in 2 workspaces") == 2
+    assert "needs first" in text and "needs second" in text
+    assert text.count("envs/a/main.tf:1") == text.count("Also at envs/b/main.tf:1") == 2
 
 
 def test_an_included_file_reaches_its_units_and_is_no_unit_itself(tmp_path):

@@ -77,6 +77,13 @@ def test_an_author_tries_an_unreleased_folder(infra, server, tmp_path):
     assert found == dict.fromkeys(("small", "large", "labelled"), "changes")
 
 
+def test_a_version_or_a_folder_without_the_module_is_not_blamed_on_init(infra, server, tmp_path):
+    (tmp_path / "empty").mkdir()
+    for to, cause in {"9.0.0": "no version", tmp_path / "empty": "no .tf file"}.items():
+        text = " ".join(run(infra.path / "small", "--module", f"{server.host}/{NAME}", "--to", to).stdout.split())
+        assert "1 unknown" in text and cause in text and " init" not in text.replace("`", "")
+
+
 def test_a_git_module_goes_to_a_ref_also_as_the_source_of_a_terragrunt_unit(server, tmp_path):
     module = Repository(tmp_path / "app", {"main.tf": OLD})
     module.git("tag", "v1")
