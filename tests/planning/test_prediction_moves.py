@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.builders import provider, resource
+from tests.support.diagnostics import codes
 from tests.support.predicting import actions, block, data, predicted
 
 MODULE = {"m/main.tf": block("a")}
@@ -18,6 +19,7 @@ MODULE = {"m/main.tf": block("a")}
             [("terraform_data.y", "terraform_data.a"), ("terraform_data.x", "terraform_data.y")],
             {},
         ),
+        (data("old"), block("a"), [("resource.terraform_data.old", "resource.terraform_data.a")], {}),
         (data("a"), block("a", "count = 2"), [], {"a[1]": "create"}),
         (data("a", keys=[0, 1]), block("a"), [], {"a[1]": "delete"}),
         (data("a"), block("a", 'for_each = toset(["k"])'), [], {"a": "delete", 'a["k"]': "create"}),
@@ -35,6 +37,20 @@ MODULE = {"m/main.tf": block("a")}
 def test_moves(stored, main, moves, expected):
     moved = "".join(f"\nmoved {{\nfrom = {old}\nto = {new}\n}}\n" for old, new in moves)
     assert actions(predicted([stored], {"main.tf": main + moved} | MODULE)) == expected
+
+
+@pytest.mark.parametrize(
+    ("statement", "engine"),
+    [
+        ("moved {\nfrom = terraform_data.old.id\nto = terraform_data.a\n}", "terraform"),
+        ("moved {\nfrom = resource.terraform_data.old\nto = terraform_data.a\n}", "opentofu"),
+        ("moved {\nfrom = resource.terraform_data.old\nto = terraform_data.a\n}", "terraform@1.5.7"),
+        ("removed {\nfrom = resource.terraform_data.old\n}", "terraform"),
+    ],
+)
+def test_an_address_that_the_engine_refuses_fails_the_plan_even_beside_a_rename(statement, engine):
+    report = predicted([data("old")], block("a") + statement, engine=engine)
+    assert (report.change.outcome, codes(report, "rejected")) == ("fails", ["invalid-argument"])
 
 
 def test_a_move_onto_an_occupied_address_leaves_the_object_behind():

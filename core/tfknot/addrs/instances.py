@@ -19,7 +19,7 @@ from tfknot.addrs.modules import (
 from tfknot.addrs.names import Resource, kind_of
 from tfknot.errors import InputError
 
-_ADDRESS = re.compile(rf"({MODULES})(?:((?:data\.|ephemeral\.)?{NAME}\.{NAME})({KEY})?)?", re.DOTALL)
+_ADDRESS = re.compile(rf"({MODULES})(?:(?:resource\.)?((?:data\.|ephemeral\.)?{NAME}\.{NAME})({KEY})?)?", re.DOTALL)
 
 
 class Address(NamedTuple):

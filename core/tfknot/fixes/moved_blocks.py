@@ -3,12 +3,14 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tfknot.addrs import Address, enclosing_modules, join, kind_of, module_path, parse_address, without_keys
+from tfknot.errors import InputError
 from tfknot.fixes.verifier import NO_CYCLE_REMAINS, Candidate, Verifier, does_no_harm
 from tfknot.graph.changes.change_set import DESTROYING
 from tfknot.graph.state.moves import Steps, address_of, path_of, steps_of, without_last_key
@@ -77,12 +79,12 @@ class _Writer:
                 for end in range(depth + 1, len(steps) + 1):
                     self._stored[folder, steps[depth:end], False].append((steps, depth))
                     self._stored[folder, without_last_key(steps[depth:end]), True].append((steps, depth))
-        self._sources = {
-            (path, steps_of(parse_address(to))): steps_of(parse_address(source))
-            for path, module in self._modules.items()
-            for source, to in module.moves
-            if source and to
-        }
+        self._sources: dict[tuple[str, Steps], Steps] = {}
+        for path, module in self._modules.items():
+            for source, to in module.moves:
+                # An address that is not valid is refused where the text is checked.
+                with suppress(InputError):
+                    self._sources[path, steps_of(parse_address(to))] = steps_of(parse_address(source))
 
     def block(self, old: Steps, new: Steps) -> MovedBlock | None:
         found = next(filter(self._is_right, self._statements(old, new)), None)

@@ -2,7 +2,17 @@
 
 from contextlib import suppress
 
-from tfknot.addrs import Address, before_first_key, has_keys, is_managed, join, parse_address, split_module, words_of
+from tfknot.addrs import (
+    Address,
+    before_first_key,
+    has_keys,
+    is_managed,
+    join,
+    parse_address,
+    split_module,
+    without_keys,
+    words_of,
+)
 from tfknot.errors import InputError
 from tfknot.hcl import expressions as nodes
 from tfknot.hcl.references import keyword
@@ -13,26 +23,28 @@ from tfknot.planning.validation.diagnostics import Refusals, invalid, misplaced,
 from tfknot.readers.configuration.merging import MergedModule, is_override
 
 
-def wrong_refactorings(path: str, merged: MergedModule, configuration: Configuration) -> Refusals:
+def wrong_refactorings(path: str, merged: MergedModule, configuration: Configuration, takes_prefix: bool) -> Refusals:
+    """`takes_prefix` says that the engine lets an address in a `moved` block start with `resource.`."""
     imported: dict[Address, Body] = {}
     for block in merged.others:
         if block.type in ("moved", "removed", "import") and is_override(block.file):
             yield misplaced(block, f"a {block.type} block", "an override file")
         elif block.type == "moved":
-            yield from _moved(block)
+            yield from _moved(block, takes_prefix)
         elif block.type == "removed":
             yield from _removed(path, block, configuration)
         elif block.type == "import":
             yield from _import(path, block, configuration, imported)
 
 
-def _moved(block: Body) -> Refusals:
+def _moved(block: Body, takes_prefix: bool) -> Refusals:
     yield from missing(block, "from", "to")
     ends = []
     for name in ("from", "to"):
         if attribute := block.attributes.get(name):
             if address := _fixed_address(attribute):
                 ends.append(address)
+                yield from () if takes_prefix else _prefixed(attribute, name, address)
             else:
                 yield invalid(attribute, name, "the address of a resource or a module, with no computed key")
     if len({(bool(end.resource), is_managed(end.resource)) for end in ends}) > 1:
@@ -47,6 +59,13 @@ def _removed(path: str, block: Body, configuration: Configuration) -> Refusals:
             yield invalid(attribute, "from", "the address of a resource or a module, with no instance key")
         elif configuration.declaration(join(path, address.block)):
             yield refusal("removed-still-declared", block, name=str(address))
+        else:
+            yield from _prefixed(attribute, "from", address)
+
+
+def _prefixed(attribute: Attribute, name: str, address: Address) -> Refusals:
+    if len(words_of(without_keys(keyword(attribute.value)))) > len(words_of(address.block)):
+        yield invalid(attribute, name, f"written without the word resource, as {address}")
 
 
 def _import(path: str, block: Body, configuration: Configuration, earlier: dict[Address, Body]) -> Refusals:
@@ -87,5 +106,5 @@ def _fixed_address(attribute: Attribute) -> Address | None:
 
 def _parsed(text: str) -> Address | None:
     with suppress(InputError):
-        return parse_address(text.removeprefix("resource."))
+        return parse_address(text)
     return None

@@ -107,7 +107,9 @@ class _Validator:
             yield from _at(path, malformed(block))
             if block.type in ("import", "action"):
                 yield from _at(path, references.of_block("", block))
-        yield from _at(path, wrong_refactorings(path, merged, self._loaded.configuration))
+        is_recent = not self._is_certain or self._engine.numbers >= (1, 10, 0)
+        takes_prefix = self._engine.name == "terraform" and is_recent
+        yield from _at(path, wrong_refactorings(path, merged, self._loaded.configuration, takes_prefix))
         yield from _at(path, self._features.check_names(self._models[path]))
 
     def _references(self, path: str) -> ReferenceCheck:
