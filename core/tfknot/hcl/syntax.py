@@ -115,6 +115,9 @@ class Body(Struct):
     def children(self, *types: str) -> list["Body"]:
         return [block for block in self.blocks if block.type in types]
 
+    def lifecycle_setting(self, name: str) -> Attribute | None:
+        return next((inner.attributes[name] for inner in self.children("lifecycle") if name in inner.attributes), None)
+
     def copied_to(self, file: str) -> "Body":
         """As the same text would be read from that file. The two trees share their expressions."""
         attributes = {name: item._replace(file=file) for name, item in self.attributes.items()}

@@ -3,7 +3,6 @@
 import networkx as nx
 
 from tfknot.hcl.uses import Use
-from tfknot.planning.prediction import lifecycle
 from tfknot.split.root import SplitRoot
 from tfknot.split.sensitivity import SensitiveValues, Sensitivity
 
@@ -41,7 +40,7 @@ def _reason_to_stay(root: SplitRoot, sensitivity: Sensitivity, use: Use) -> str 
     if use.argument == "depends_on":
         is_rewritable = use.start is not None or use.file.endswith(".json")
         return None if is_rewritable else f"depends_on names {use.target} in quotes, which tfknot cannot rewrite"
-    if lifecycle.setting(root.merged.blocks[use.target], "enabled"):
+    if root.merged.blocks[use.target].lifecycle_setting("enabled"):
         return f"{use.target} sets lifecycle.enabled, so it may be null, and then no output can pass its attributes on"
     fields = sensitivity.fields(use)
     for name in sorted(sensitivity.attributes_of(use.target) if fields is None else fields):

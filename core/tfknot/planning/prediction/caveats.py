@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator
 from tfknot.addrs import Resource, join, split_module
 from tfknot.model import DESTROYING, Diagnostic, ResourceChange
 from tfknot.options import UNSEEN_OPTION
-from tfknot.planning.prediction import lifecycle
 from tfknot.readers.configuration.loader import LoadedConfiguration
 
 _NARROWING = ("target", "target-file", "exclude", "exclude-file", "refresh", "refresh-only", "minimal-refresh")
@@ -20,8 +19,7 @@ def prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceCh
     for block, doubt in doubts.items():
         path, name = split_module(block)
         body = loaded.modules[path].merged.blocks.get(name) if path in loaded.modules else None
-        setting = lifecycle.setting(body, "prevent_destroy") if body else None
-        if setting and setting.value in (True, "true", "1"):
+        if body and (setting := body.lifecycle_setting("prevent_destroy")) and setting.value in (True, "true", "1"):
             refusal = Diagnostic.of("prevent-destroy", block, (setting.file, setting.line))
             yield refusal.in_doubt(doubt) if doubt else refusal
 

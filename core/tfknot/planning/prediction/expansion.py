@@ -22,7 +22,6 @@ from tfknot.lang.values import (
     holds_unknown,
     holds_unseen,
 )
-from tfknot.planning.prediction import lifecycle
 
 Repetition = Literal["", "count", "for_each", "enabled"]
 
@@ -72,7 +71,7 @@ def repetition_of(body: Body) -> tuple[Repetition, Attribute | None]:
         return "count", count
     if for_each := body.attributes.get("for_each"):
         return "for_each", for_each
-    if body.blocks and (enabled := lifecycle.setting(body, "enabled")):
+    if body.blocks and (enabled := body.lifecycle_setting("enabled")):
         return "enabled", enabled
     return "", None
 

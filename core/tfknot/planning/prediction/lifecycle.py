@@ -15,12 +15,8 @@ from tfknot.options import Limits
 IgnoredChanges = list[tuple[str | int, ...]] | Literal["all"]
 
 
-def setting(body: Body, name: str) -> Attribute | None:
-    return next((block.attributes[name] for block in body.children("lifecycle") if name in block.attributes), None)
-
-
 def ignored_paths(body: Body, limits: Limits) -> IgnoredChanges:
-    attribute = setting(body, "ignore_changes")
+    attribute = body.lifecycle_setting("ignore_changes")
     if attribute is None:
         return []
     if not isinstance(attribute.expression, nodes.Tuple) or attribute.value == ["*"]:
@@ -30,7 +26,7 @@ def ignored_paths(body: Body, limits: Limits) -> IgnoredChanges:
 
 
 def triggers(body: Body, limits: Limits) -> list[nodes.Expression]:
-    attribute = setting(body, "replace_triggered_by")
+    attribute = body.lifecycle_setting("replace_triggered_by")
     return list(_listed(attribute, limits)) if attribute else []
 
 

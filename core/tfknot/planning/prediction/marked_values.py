@@ -9,7 +9,6 @@ from tfknot.graph.walks import reachable
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.lang.marks import ExpressionMarks, Marked, MarkedBindings, Marks, fitted, of_parts, part
 from tfknot.lang.values import Value
-from tfknot.planning.prediction import lifecycle
 from tfknot.planning.prediction.expansion import repetition_of
 from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.sensitivity import by_schema
@@ -117,7 +116,7 @@ class MarkedValues:
         if (module.address, name) not in self._walk.expansions:
             return False
         schema, instances = self._schema(Resource(join(module.path, name))), self._instances(module, name)
-        arguments = {} if lifecycle.setting(body, "ignore_changes") else body.attributes
+        arguments = {} if body.lifecycle_setting("ignore_changes") else body.attributes
         expansion, whole = self._walk.expansions[module.address, name], module.value(name)
 
         def instance(key: Key) -> Marks:

@@ -96,10 +96,9 @@ class ProviderRelease:
             yield from self._unknown("unknown-type", (kind,), block, self._table or ())
 
     def _check_ignored(self, kind: str, block: Body) -> Refusals:
-        for lifecycle in block.children("lifecycle") if block.type == "resource" else ():
-            ignored = lifecycle.attributes.get("ignore_changes")
-            for item in ignored.value if ignored and isinstance(ignored.value, list) else ():
-                if ignored and (name := re.match(r"\w+", keyword(item))):
+        if block.type == "resource" and (ignored := block.lifecycle_setting("ignore_changes")):
+            for item in ignored.value if isinstance(ignored.value, list) else ():
+                if name := re.match(r"\w+", keyword(item)):
                     yield from self.check_attribute(kind, name[0], ignored)
 
     def check_attribute(self, kind: str, name: str, at: Attribute) -> Refusals:

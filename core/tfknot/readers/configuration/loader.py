@@ -187,7 +187,7 @@ def _is_opentofu_only(block: Body) -> bool:
     return (
         (block.type == "terraform" and bool(block.children("encryption")))
         or (block.type == "provider" and "for_each" in block.attributes)
-        or any("enabled" in lifecycle.attributes for lifecycle in block.children("lifecycle"))
+        or block.lifecycle_setting("enabled") is not None
     )
 
 
