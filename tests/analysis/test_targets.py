@@ -122,7 +122,7 @@ def locked(version):
         (locked("3.2.4"), locked("3.2.3"), "version of provider null"),
         (null(), None, "Without the last applied configuration"),
         (null() + 'output "o" { value = 1 }', null(), "refers to no resource: o"),
-        (null() + 'module "m" { source = "a/b/c" }', null(), "Not installed"),
+        (null() + 'module "m" { source = "a/b/c" }', null(), "not installed"),
         (*[null() + 'variable "v" {}\n' + block("b", "input = var.v")] * 2, "var.v"),
         (null() + block("a", "input = terraform_data.b.id") + block("b", USES_A), null(), "ycle"),
     ],

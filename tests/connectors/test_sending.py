@@ -53,7 +53,7 @@ def _set(path, value):
     ("path", "value", "cause"),
     [
         ("plan/prediction", None, "not a prediction"),
-        ("plan/changes/0/action", "explode", "is not what"),
+        ("plan/changes/0/action", "explode", "is not a prediction"),
         ("plan/changes/0/block", "a b", "address is not valid"),
         ("plan/changes/0/module", "module.other", "not in its block's module"),
         ("plan/changes/0/provider", "", "provider's address"),

@@ -102,7 +102,10 @@ def test_a_change_over_unseen_values_does_not(before, after):
 
 def test_what_is_not_understood_is_named():
     value = evaluate('[try(provider::time::rfc3339_parse("a"), 1), try(file("../key"), "")]')
-    assert [set(item.causes) for item in value] == [{("function", "provider::time::rfc3339_parse")}, {("file", "file")}]
+    assert [{(cause.kind, cause.name) for cause in item.causes} for item in value] == [
+        {("function", "provider::time::rfc3339_parse")},
+        {("file", "file")},
+    ]
 
 
 def test_a_failing_argument_names_its_place_and_no_value():
