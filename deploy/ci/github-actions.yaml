@@ -66,8 +66,11 @@ jobs:
       - name: List the workspaces to plan
         id: changing
         run: |
-          filter='[.workspaces[] | select(.outcome != "no-change") | {root, workspace}]'
-          workspaces=$(tfknot preview --all --format json | jq -c "$filter")
+          filter='.workspaces[] | select(.outcome != "no-change") | {root, workspace}'
+          workspaces=$(tfknot preview --all --format json | jq -c "$filter" | while read -r each; do
+            # A root module that the change removes is in the comment, but cannot be planned.
+            [ ! -d "./$(jq -r .root <<<"$each")" ] || echo "$each"
+          done | jq -cs .)
           echo "workspaces=$workspaces" >>"$GITHUB_OUTPUT"
 
   plan:

@@ -23,9 +23,10 @@ preview:
     - tfknot preview --all --format json >preview.json
     - |
       python3 - >workspaces.txt <<'END'
-      import json
+      import json, os
       for each in json.load(open("preview.json"))["workspaces"]:
-          if each["outcome"] != "no-change":
+          # A root module that the change removes is in the report, but cannot be planned.
+          if each["outcome"] != "no-change" and os.path.isdir(each["root"]):
               print(each["workspace"], each["root"])
       END
   artifacts:

@@ -161,6 +161,20 @@ def test_atlantis_names_a_proposal_as_the_service_does(shell, path, name):
     assert (step["name"], done.stdout) == ("TFKNOT_PROPOSAL", f"{name}\n")
 
 
+def test_a_removed_root_module_is_not_planned(shell, tmp_path):
+    for root in ("kept", "removed"):
+        (tmp_path / root).mkdir()
+        (tmp_path / root / "main.tf").write_text('terraform {\n  backend "local" {}\n}\n')
+    commit = "git -c user.name=a -c user.email=a@example.test commit -qm first"
+    edit = "git checkout -qb change && git rm -qr removed && echo >>kept/main.tf"
+    assert shell(f"git init -qb main && git add kept removed && {commit} && {edit}").returncode == 0
+    shell(recipe("github-actions")["jobs"]["preview"]["steps"][-1]["run"], ("bash", "-e"), GITHUB_OUTPUT="outputs")
+    assert (tmp_path / "outputs").read_text() == 'workspaces=[{"root":"kept","workspace":"default"}]\n'
+    shell("\n".join(recipe("gitlab-ci")["preview"]["script"][-2:]))
+    assert '"removed"' in (tmp_path / "preview.json").read_text()
+    assert (tmp_path / "workspaces.txt").read_text() == "default kept\n"
+
+
 def test_a_review_that_fails_says_so_where_the_report_would_be(shell, tmp_path):
     (tmp_path / "tfplan").write_text("not a plan")
     review = recipe("github-actions")["jobs"]["plan"]["steps"][-1]["run"]
