@@ -1,15 +1,17 @@
 """Finds the workspaces that a checkout's change reaches."""
 
+import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot_connectors.git.files import folder_of, join
 from tfknot_connectors.placeholders import pattern_of
 from tfknot_connectors.preview.local import LocalWorkspace
 from tfknot_connectors.preview.repository import LocalRepository
 from tfknot_connectors.preview.runner import WorkspaceRunner
-from tfknot_connectors.revisions.reach import reach_of_var_files
+from tfknot_connectors.revisions.reach import reach_of_files, reach_of_var_files
 from tfknot_connectors.roots.outlines import edits_shared_files, may_be_root, outline_of
 from tfknot_connectors.roots.reading import is_root
 from tfknot_connectors.roots.var_files import VarFileEdits
@@ -91,12 +93,15 @@ class _Change:
     def roots_by_var_files(self) -> Iterator[str]:
         """Those of which some workspace may take an edited var file."""
         files = self._repository.files
+        # Most changes edit only code, and need not wait while every root module's var files are read.
+        edits_data = not all(is_configuration_file(posixpath.basename(path)) for path in self._paths)
         for folder in self._repository.candidates if self._paths else ():
             for name in self._var_files(folder, {}):
                 home = folder_of(name)
                 beside = (join(home, each) for each in files.names(home))
-                linked = reach_of_var_files(files, folder, filter(pattern_of(name).fullmatch, beside)).files
-                if not linked.isdisjoint(self._paths) or any(map(pattern_of(name).fullmatch, self._paths)):
+                named = filter(pattern_of(name).fullmatch, beside)
+                reach = reach_of_var_files(files, folder, named) if edits_data else reach_of_files(files, named)
+                if not reach.files.isdisjoint(self._paths) or any(map(pattern_of(name).fullmatch, self._paths)):
                     yield folder
 
     def edits_var_file_of(self, workspace: LocalWorkspace) -> bool:
