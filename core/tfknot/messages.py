@@ -495,7 +495,7 @@ MESSAGES: dict[str, Message] = {
     "changes-pending": _note("The resources whose dependencies were edited have a change of their own pending."),
     "uses-rewritten": _note("Whatever uses {addresses} is given another value."),
     "others-unchanged": _note("Resources that stay in the configuration do not change."),
-    "action-assumed": _note("The planned action is {action} for {addresses}."),
+    "action-assumed": _note("The plan will {action} {addresses}."),
     "unknown-arguments-unchanged": _note("Arguments whose new values are not known yet stay the same."),
     "removed-by-upgrade": _note("A later version of {call} removes {address}. No input variable of this version can."),
     "removed-by-input": _note("You remove {address} by changing an input variable of {call}."),

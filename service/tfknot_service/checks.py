@@ -102,7 +102,7 @@ def _read_samples(settings: Settings, source: StateSource, name: str, listed: li
                 yield CheckResult("note", name, f"{item.key}: {str(error) or 'it was just deleted'}")
     # One damaged object is no fault of the source, so it fails only if no other could be tried instead.
     all_damaged = not readable and damaged > 0 and not _any_readable(settings, source, likely_first[:_SAMPLES])
-    text = f"read a state or plan from {readable} of {len(tried)} samples"
+    text = f"tried {len(tried)} of its objects, and read a state or a plan from {readable}"
     yield CheckResult("ok" if readable else "FAIL" if all_damaged else "note", name, text)
     if versioned:
         yield _versions(settings, source, name, *versioned)
@@ -169,7 +169,7 @@ def _receivers(settings: Settings) -> Iterator[CheckResult]:
     if DEFAULT_RECEIVER not in receivers:
         advice = "set TFKNOT_SLACK_WEBHOOK_URL, or TFKNOT_SLACK_BOT_TOKEN and TFKNOT_SLACK_CHANNEL"
         lost = "alerts that match no route" if receivers else "alerts"
-        yield CheckResult("note", "receivers", f"{lost} go nowhere; {advice}, or name a receiver {DEFAULT_RECEIVER}")
+        yield CheckResult("note", "receivers", f"{lost} go nowhere; {advice}, or add a receiver `{DEFAULT_RECEIVER}`")
     for name, receiver in receivers.items():
         subject = f"{receiver.type.capitalize()} ({name})"
         try:
@@ -186,7 +186,7 @@ def check_repositories(settings: Settings) -> Iterator[CheckResult]:
     for repository in settings.repositories:
         try:
             default, *others = list_branches(Watched(settings, repository))
-            text = f"listed {default.proposal}, and {len(others):,} branches or pull requests"
+            text = f"listed {default.proposal}; other branches or pull requests: {len(others):,}"
             yield CheckResult("ok", repository.name, text)
         except InputError as error:
             yield CheckResult("FAIL", repository.name, str(error))

@@ -11,7 +11,7 @@ from tfknot_service.cli import app
 CYCLE = case("cycles/cbd-dependent-removed-base-replaced")
 A = block("a", 'triggers_replace = "1"')
 STORED = [data("a", trigger="1")]
-SIZES = ("Plan time", "Slowest replacement", "an edge is one instance depending on another")
+SIZES = ("Plan time", "Slowest replacement", "pairs of instances in which one depends on the other")
 
 
 @pytest.mark.parametrize("write", [as_text, as_markdown])
@@ -31,6 +31,16 @@ def test_sizes_that_do_not_matter_take_verbose(output):
 def test_sizes_come_with_a_slow_plan():
     text = as_text(tfknot.analyze(CYCLE / "after.tfplan", thresholds=tfknot.Thresholds(warning_seconds=0)))
     assert "slow-plan" in text and all(words in text for words in SIZES)
+
+
+def test_a_deposed_object_is_not_listed_as_if_it_were_the_resource():
+    text = as_text(tfknot.analyze(case("cycles/leftover-deposed-dependency-replaced") / "after.tfplan"))
+    assert "Destroys       null_resource.server (deposed)" in text
+
+
+def test_the_cause_of_a_loss_of_data_comes_before_the_loss():
+    text = as_text(tfknot.analyze(case("deferred/module-depends-on-region") / "after.tfplan"))
+    assert text.index("CRITICAL deferred-replace") < text.index("CRITICAL data-loss")
 
 
 def test_a_doubt_about_the_folder_comes_first():
@@ -78,8 +88,8 @@ def test_backticks_let_no_markup_through():
 def test_a_long_label_leaves_the_column_straight():
     lines = as_text(tfknot.analyze(CYCLE / "after.tfplan"), verbose=True).splitlines()
     below = lines[lines.index("Slowest replacement") + 1]
-    graph = next(line for line in lines if line.startswith("Graph"))
-    assert len(below) - len(below.lstrip()) == len(graph) - len(graph.removeprefix("Graph").lstrip())
+    graph = next(line for line in lines if line.startswith("Size"))
+    assert len(below) - len(below.lstrip()) == len(graph) - len(graph.removeprefix("Size").lstrip())
 
 
 def test_a_finding_from_plan_json_has_its_file_and_line_from_the_configuration():

@@ -115,7 +115,7 @@ def test_a_doubt_that_comes_from_a_refused_expression_is_no_second_finding(new):
 
 @pytest.mark.parametrize(
     ("arguments", "rules"),
-    [({"name": "jobs"}, ["plan-fails"]), ({"name": "work"}, ["data-loss", "plan-fails"])],
+    [({"name": "jobs"}, ["plan-fails"]), ({"name": "work"}, ["plan-fails", "data-loss"])],
 )
 def test_a_misspelt_argument_hides_no_replacement_that_has_another_cause(arguments, rules):
     old = {"name": "jobs", "fifo_queue": True}

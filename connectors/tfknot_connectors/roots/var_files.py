@@ -60,8 +60,8 @@ class VarFileEdits:
             for position in unsure:
                 folder = workspaces[position][0]
                 if folder in folders and self._declares(folder, edited):
-                    cause = f"it edits {path}, which may be a var file of the root module in {folder}"
-                    yield position, f"{cause}: name each workspace's var files with `var_files` in `roots`"
+                    cause = f"the change edits {path}, which may be a var file of the root module in {folder}"
+                    yield position, f"{cause}: name the var files in .tfknot.yaml, with `var_files` in `roots`"
 
     def _possible_readers(self, path: str) -> list[str]:
         """The root module that the file lies in, or else all that lie beside it, and any whose settings name it."""

@@ -47,7 +47,12 @@ def with_verified_fixes(
         if takes_variables:
             fixes = [_asking_for_variables(fix, verifier.result.workspace.engine) for fix in fixes]
         findings.append(replace(finding, fixes=tuple(fixes)))
-    return tuple(sorted(findings, key=lambda item: (-SEVERITIES.index(item.severity), item.rule, item.summary)))
+    return tuple(sorted(findings, key=_place))
+
+
+def _place(finding: Finding) -> tuple[int, bool, str, str]:
+    """The most severe come first. A loss of data follows the findings that may be its cause, and have the real fix."""
+    return -SEVERITIES.index(finding.severity), finding.rule == "data-loss", finding.rule, finding.summary
 
 
 def _asking_for_variables(fix: Fix, engine: Engine) -> Fix:

@@ -93,7 +93,7 @@ def _summary(origin: Origin, others: int, plan: PlanWork, load: ChangeWork) -> s
                 return f"{engine} plans {counted(counts.instances.total(), 'instance')} in all."
             return f"{engine} plans {counted(size, 'instance')} of {address}."
         case "change":
-            edges = counted(load.destroy_edges, "edge")
+            edges = counted(load.destroy_edges, "graph edge")
             edges = f", with {edges} to put their destruction in order" if load.destroy_edges else ""
             return f"{engine} plans and orders {counted(counts.changing.total(), 'changing instance')}{edges}."
     return f"{engine} and its providers start, and load their schemas."

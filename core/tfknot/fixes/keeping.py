@@ -45,9 +45,12 @@ def _against_replacement(changes: Sequence[ResourceChange], result: PlanResult) 
     if first.reason == "replace_because_tainted":
         yield advice(f"If the object is healthy, run `{result.workspace.engine.command} untaint`.")
     elif names := unique(name for change in changes for name in change.forced_by):
+        arguments = listed(f"`{name}`" for name in names)
+        is_unknown = any(item.unknown for change in changes for item in change.forcing)
+        keep = f"Keep {arguments} unchanged{', and known while the plan is made' if is_unknown else ''}."
         yield advice(
-            f"Leave {listed(names)} unchanged. Or add a second resource with the new settings, copy the data over, and "
-            "remove this one in a later change."
+            f"{keep} Or add a second resource with the new settings, copy the data over, and remove this one in a "
+            "later change."
         )
 
 

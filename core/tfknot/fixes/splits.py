@@ -108,8 +108,8 @@ class TwoStages:
         summary = (
             f"Split the workspace in two: {listed(earlier)} in one workspace, and {listed(self._later)} in a second"
         )
-        what = "References" if workspace.has_configuration else "Direct and indirect dependencies"
-        summary += f" that reads its outputs. {what} between the two: {listed(crossing)}." if crossing else "."
+        how = "" if workspace.has_configuration else ", directly or not"
+        summary += f" that reads its outputs. Across the split, {listed(crossing)}{how}." if crossing else "."
         commands: tuple[str, ...] = ()
         if self._divided:
             does = f"keeps module calls whole, so first divide {listed(sorted(self._divided))} in the configuration"
@@ -127,7 +127,7 @@ class TwoStages:
         for text in self._references() if self._workspace.has_configuration else self._stored_dependencies():
             found[text] = None
             if len(found) >= _SHOWN_REFERENCES:
-                return [*list(found)[:3], "many more"]
+                return [*list(found)[:3], "there are many more"]
         return list(found)
 
     def _references(self) -> Iterator[str]:
@@ -136,14 +136,14 @@ class TwoStages:
             holder = graph.node(node).plain_name
             for item in references if holder not in names and root_unit(holder) not in names else ():
                 if item.target in names:
-                    yield f"{holder} to {join(item.target, *item.path[:1])}{at(item)}"
+                    yield f"{holder} refers to {join(item.target, *item.path[:1])}{at(item)}"
 
     def _stored_dependencies(self) -> Iterator[str]:
         for dependency in self._first:
             for dependent in self._workspace.stored.dependents(dependency):
                 if dependent not in self._first:
                     ends = (root_unit(dependent), root_unit(dependency))
-                    yield " to ".join(ends if ends[0] != ends[1] else (dependent, dependency))
+                    yield " depends on ".join(ends if ends[0] != ends[1] else (dependent, dependency))
 
 
 def _time_saved(cut: list[frozenset[str]], result: PlanResult) -> str | None:

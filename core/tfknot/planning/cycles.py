@@ -115,7 +115,8 @@ def _in_doubt(cycle: ApplyCycle, plan: Plan, other: Alternative, *, is_likely: b
         else differences[0]
     )
     reason = differences[0].doubt
-    assumed = Diagnostic.of("action-assumed", blocks[0], action=failing.action, addresses=listed(blocks))
+    action = "not change" if failing.action == "no-op" else failing.action.replace("-", " and then ")
+    assumed = Diagnostic.of("action-assumed", blocks[0], action=action, addresses=listed(blocks))
     doubt = Diagnostic.of("cycle-in-doubt", blocks[0], addresses=listed(blocks), reason=reason)
     severity: Severity = "warning" if is_likely or other.is_plausible else "info"
     return CycleCheck("unknown", cycle._replace(assumes=(assumed.in_doubt(reason),), severity=severity), (doubt,))

@@ -112,7 +112,9 @@ def actions_by_word(change: Change) -> dict[str, list[str]]:
         name = items[0].address if len(items) == 1 else f"{resource}, {counted(len(items), 'instance')}"
         attributes = listed(list(dict.fromkeys(attribute for item in items for attribute in item.attributes)))
         cause = f"forced by {attributes}" if attributes and word == "replace" else attributes
-        remarks = "; ".join(filter(None, (cause, "" if all(item.certain for item in items) else "not certain")))
+        deposed = "deposed" if all(item.deposed for item in items) else ""
+        doubt = "" if all(item.certain for item in items) else "not certain"
+        remarks = "; ".join(filter(None, (deposed, cause, doubt)))
         lines[word].append(f"{name} ({remarks})" if remarks else name)
     lines["move"] = [f"{move.source} to {move.target}" for move in change.moves]
     lines["import"] = list(change.imports)

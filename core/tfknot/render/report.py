@@ -169,31 +169,35 @@ def _sizes(report: Report, shows_all: bool) -> Iterator[_Row]:
         assumed = "" if "configuration" in report.evidence else ", if all that depends on it is replaced too"
         yield "Slowest replacement", [f"{worst.replace}{assumed}. Replacing it adds {_cost(worst)}"]
     if "state" in report.evidence:
-        yield "Graph", [_graph_size(graph)]
+        yield "Size", [_graph_size(graph)]
     if graph.edges >= _MANY_EDGES:
         across = [pair for pair in report.contributors.providers if pair.cross_provider_edges]
         lines = (
-            f"{kind}{pair.dependent} depends on {kind}{pair.dependency}: {counted(pair.edges, 'edge')}"
+            f"{kind}{pair.dependent} depends on {kind}{pair.dependency}: {_dependencies(pair.edges)}"
             for kind, pairs in (("", report.contributors.blocks), ("provider ", across))
             for pair in pairs[:2]
             if shows_all or pair.edges >= _MANY_EDGES
         )
-        yield "Most edges", lines
+        yield "Dependencies", lines
 
 
 def _cost(result: ChangeCost) -> str:
     text = f"{_time(result)} to a plan: {counted(result.instances, 'changing instance')}"
     if result.destroy_edges:
-        text += f", with {counted(result.destroy_edges, 'edge')} to put their destruction in order"
+        text += f", with {counted(result.destroy_edges, 'graph edge')} to put their destruction in order"
     if result.cross_provider_checks:
         text += f" and {counted(result.cross_provider_checks, 'check')} for a cycle between providers"
     return text
 
 
+def _dependencies(count: int) -> str:
+    return counted(count, "dependency", "dependencies")
+
+
 def _graph_size(graph: GraphSize) -> str:
     text = (
         f"{counted(graph.resources, 'resource')}, {counted(graph.instances, 'instance')}, "
-        f"{counted(graph.edges, 'edge')} (an edge is one instance depending on another)"
+        f"{_dependencies(graph.edges)} (pairs of instances in which one depends on the other)"
     )
     if graph.cross_provider_edges:
         text += f"; {amount(graph.cross_provider_edges)} between provider configurations"

@@ -116,8 +116,8 @@ def _with_holder(subject: Subject, new: ResourceChange, holder: ResourceChange) 
         return _Clash("name-taken", new, holder, "which this change keeps")
     order = subject.shared(_order).of(holder, new)
     if order == "after":
-        return _Clash("name-taken", new, holder, "which gives that up only later in the apply")
-    return _Clash("race", new, holder, "which may not have given that up yet") if order == "unordered" else None
+        return _Clash("name-taken", new, holder, "which keeps that until later in the apply")
+    return _Clash("race", new, holder, "which may still exist at that moment") if order == "unordered" else None
 
 
 def _order(subject: Subject) -> ApplyOrder:

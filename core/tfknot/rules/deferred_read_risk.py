@@ -193,7 +193,7 @@ def _finding(
             f"{_RESULTS[worst].format(listed(victims))}."
         ),
         why=(
-            f"The data source is not read until apply whenever such a change is pending, because {cause_of(wait)}. "
+            f"While such a change is pending, the data source is not read until apply, because {cause_of(wait)}. "
             "Its result is then unknown in the plan."
         ),
         addresses=unique((*reads, *(use.block for _, use in shown), *triggers[:_NAMED_TRIGGERS])),

@@ -121,7 +121,7 @@ def _moved_blocks(finding: Finding, blocks: Sequence[MovedBlock], in_all: int, v
     assert fix
     summary = f"Add {'this moved block' if len(own.blocks) == 1 else 'these moved blocks'}"
     if others := in_all - len(set(blocks)):
-        summary += f", together with the {others:,} more in this change's other findings"
+        summary += f", and {others:,} more from this change's other findings"
     targets = (join(block.path, block.new.block) for block in own.blocks)
     if call := verifier.result.workspace.ownership.first_remote_call(targets):
         summary += f". You cannot edit {call}, so the place for that is the module that calls it"
