@@ -189,6 +189,18 @@ MESSAGES: dict[str, Message] = {
         "{address} still reads a file or folder that the change deletes.",
         "Restore it, or change or remove the data source.",
     ),
+    "terragrunt-expression-fails": _rejected(
+        "{name}, line {line}: Terragrunt stops, since {subject} fails: {reason}.",
+        "Correct it or remove it. Terragrunt works out every local value and input, even one that nothing uses.",
+    ),
+    "generated-file-exists": _rejected(
+        "Terragrunt stops at {name}, whose file already exists and may not be overwritten.",
+        'Give it another path, remove the other file, or set if_exists to "overwrite" or "skip".',
+    ),
+    "invalid-if-exists": _rejected(
+        "Terragrunt stops at {name}, whose if_exists it does not know.",
+        'Use "overwrite", "overwrite_terragrunt", "skip" or "error".',
+    ),
     "module-has-provider": _rejected(
         "{place}: a call with {name} leads to {module}, which has a provider block of its own.",
         "Move the provider block to the root module, or remove {name}.",
@@ -644,6 +656,7 @@ DOUBTS = {
     "assumptions": "tfknot assumes a data source's last result, a provider's behaviour or the workspace's name",
     "unread-variables": "the plan may take variables that tfknot did not read",
     "generated-file": "tfknot did not see a file that Terragrunt generates",
+    "terragrunt-surroundings": "Terragrunt may run with other files, variables or outputs than tfknot sees",
     "file-built-later": "a step before the plan may make the file",
 }
 """Why an action or a refusal is not certain. Each follows the word "since"."""

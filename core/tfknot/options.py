@@ -146,3 +146,7 @@ class Checkout(Struct, frozen=True):
     """`terraform` or `tofu`, as a Terragrunt unit names it. It counts where the files show none."""
     original: tuple[str, Any] | None = None
     """The absolute path and the `FileTree` of the repository that this copies, where Terragrunt's paths lead."""
+    refusals: tuple[Any, ...] = ()
+    """A `Diagnostic` for each reason that Terragrunt stops before it runs the engine."""
+    is_left_out: Callable[[str], bool] | None = None
+    """For a copy of part of a repository: whether a path from the root module that it lacks is in the original."""

@@ -241,6 +241,25 @@ def test_a_data_source_is_in_doubt_only_for_the_files_that_it_may_read(kind, arg
     assert bool(predicted(stored, files | {edited: "new"}, files).change.doubts) == is_read
 
 
+@pytest.mark.parametrize(
+    ("kind", "arguments", "added", "is_read"),
+    [
+        ("external", {"program": ["sh", "-c", "cat over.json"]}, "over.json", True),
+        ("external", {"program": ["sh", "run.sh"]}, "settings/a", True),
+        ("external", {"program": ["sh", "run.sh"]}, "other", False),
+        ("external", {"program": ["sh", "run.sh"]}, "builds/a.zip", False),
+        ("local_command", {"command": "cat", "arguments": ["over.json"]}, "over.json", True),
+        ("archive_file", {"source_dir": "builds"}, "builds/a.zip", False),
+    ],
+)
+def test_a_new_file_that_a_program_may_read_is_a_doubt_unless_it_is_built(kind, arguments, added, is_read):
+    stored, files = reading(kind, arguments)
+    if kind == "external":
+        stored[0]["instances"][0]["attributes"]["result"] = {"package": "builds/a.zip"}
+    files |= {"run.sh": "zip -r builds settings"}
+    assert bool(predicted(stored, files | {added: "new"}, files).change.doubts) == is_read
+
+
 @pytest.mark.parametrize(("kind", "name"), [("archive_file", "source_file"), ("local_file", "filename")])
 def test_deleting_the_file_of_a_data_source_may_fail_the_plan(kind, name):
     stored, files = reading(kind, {name: "f"})

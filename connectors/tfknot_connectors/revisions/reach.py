@@ -33,6 +33,9 @@ _BARE_PATH = re.compile(rf'[=:,?(\[]\s*"(?=\w[\w.-]*["/]){_FIXED_TEXT}')
 _READS_ANYTHING = re.compile(
     r'\bdata\s+"?(external|local_command)\b|\bsource_(dir|file|path)\s*=\s*("\$\{)?(?!path\.)[a-z]'
 )
+_RUNS_PROGRAM = re.compile(r'\bdata\s+"?(external|local_command)\b')
+_UPWARD_WORD = re.compile(r"(?:\.\./){1,32}\w[\w./-]*")
+_HOLD_COMMANDS = (".tf", ".tofu", ".sh", ".bash", ".py", ".js", ".rb", ".ps1")
 _LOOKS_UPWARD = re.compile(r"\bdirname\s*\(\s*(?:dirname|abspath|path\.)")
 _UPWARD_PATH = re.compile(r"(?<![\w.])(?P<path>\.\./[^\n\r\"'\\,$%*?{}\[\]#]{0,1000})(?P<after>[$%*?{\[]?)")
 _VALUE_FILES = (".tfvars", ".json", ".yaml", ".yml", ".csv")
@@ -90,6 +93,13 @@ def reach_of_var_files(files: FileTree, root: str, paths: Iterable[str]) -> File
     return reach_of_files(files, {*named, *(path for place in named for path in files.under(place))})
 
 
+def reach_through_variable(sources: Iterable[bytes], name: str, folder: str) -> FilesRead:
+    """Of a module that is given `folder` in a variable: what `"${var.name}/path"` names, and all for any other use."""
+    use = re.compile(rf"\bvar\.{re.escape(name)}(?![\w-])(?:\}}/?{_FIXED_TEXT})?")
+    texts = (to_text(source).replace('\\"', '"') for source in sources)
+    return FilesRead(data=frozenset(join(folder, _certain_part(each)) for text in texts for each in use.finditer(text)))
+
+
 def reach_of(files: FileTree, root: str) -> FilesRead:
     modules: set[str] = set()
     guessed: set[str] = set()
@@ -98,7 +108,7 @@ def reach_of(files: FileTree, root: str) -> FilesRead:
     bare: set[str] = set()
     pending: list[str] = [root]
     possible: list[str] = []
-    computes_paths = has_templates = is_open = is_guess = False
+    computes_paths = has_templates = runs_program = is_open = is_guess = False
     while pending or possible:
         is_guess = is_guess or not pending
         read.add(spelled := (pending or possible).pop())
@@ -118,6 +128,7 @@ def reach_of(files: FileTree, root: str) -> FilesRead:
             data.update(["."] if scan.looks_upward else [])
             computes_paths = computes_paths or scan.computes_paths
             has_templates = has_templates or scan.has_templates
+            runs_program = runs_program or scan.runs_program
         # Far quicker than parsing, which most modules are then spared.
         may_compute = any(scan.may_compute_source for scan in scans)
         for source in computed_sources(contents, posixpath.relpath(folder, root)) if may_compute else ():
@@ -130,6 +141,7 @@ def reach_of(files: FileTree, root: str) -> FilesRead:
     data.update(join(root, path) for path in bare if path.partition("/")[0] in present)
     # One module may build a path that another one reads.
     data |= modules if computes_paths else set()
+    data |= set(_named_in_commands(files, root, data)) if runs_program else set()
     if computes_paths or has_templates:
         data = _named_in_data(files, root, data, computes_paths)
     for path in [path for place in data for path in files.under(place)]:
@@ -140,6 +152,14 @@ def reach_of(files: FileTree, root: str) -> FilesRead:
     above = {parent for path in modules | real for parent in parents(path)} - {"."}
     named = frozenset(_with_links(files, read | (data - real))) | above
     return FilesRead(frozenset(modules), frozenset(real), named, frozenset(guessed), is_open)
+
+
+def _named_in_commands(files: FileTree, root: str, data: set[str]) -> Iterator[str]:
+    """What a program may open above the root module, from where it runs or from where it is."""
+    for path in {path for place in data for path in files.under(place) if path.endswith(_HOLD_COMMANDS)}:
+        with suppress(InputError):
+            for word in _UPWARD_WORD.findall(to_text(files.read(path) or b"")):
+                yield from (join(root, word), join(folder_of(path), word))
 
 
 def _named_in_data(files: FileTree, root: str, data: set[str], computes_paths: bool) -> set[str]:
@@ -177,6 +197,7 @@ class _Scan(NamedTuple):
     looks_upward: bool
     computes_paths: bool
     has_templates: bool
+    runs_program: bool
     may_compute_source: bool
 
 
@@ -200,6 +221,7 @@ def _scan_anew(content: bytes) -> _Scan:
         looks_upward=bool(_LOOKS_UPWARD.search(text)),
         computes_paths=len(written) < len(calls) or bool(_READS_ANYTHING.search(text)),
         has_templates="templatefile" in text,
+        runs_program=bool(_RUNS_PROGRAM.search(text)),
         may_compute_source=may_compute_source(whole),
     )
 

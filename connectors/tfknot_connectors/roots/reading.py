@@ -1,7 +1,6 @@
 """One root module of a repository, plain or a Terragrunt unit."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -14,7 +13,7 @@ from tfknot.readers.configuration.trees import FileTree
 from tfknot.readers.locator import BackendBlock
 from tfknot.text import to_text
 from tfknot_connectors.git.files import join
-from tfknot_connectors.revisions.reach import FilesRead, reach_of
+from tfknot_connectors.revisions.reach import FilesRead, reach_of, reach_through_variable
 from tfknot_connectors.revisions.site import RepositoryRevision, parse
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 from tfknot_connectors.terragrunt.environment import read_unit_discreetly
@@ -32,24 +31,29 @@ class RootModule:
     unit: TerragruntUnit | None
 
     @cached_property
-    def backend(self) -> BackendBlock:
+    def _sources(self) -> dict[str, bytes]:
+        """The module's configuration files, by path."""
         unit, files = self.unit, self.site.files
-        if unit and unit.remote_state:
-            return unit.remote_state
         folders = (unit.module_folder, self.folder) if unit else (self.folder,)
         paths = {name: join(folder, name) for folder in folders for name in files.names(folder)}
         sources = {path: files.read(path) or b"" for name, path in paths.items() if is_configuration_file(name)}
         for name, file in unit.generated.items() if unit else ():
             if is_configuration_file(name) and not (file.gives_way and name in paths):
                 sources[paths.get(name, join(self.folder, name))] = file.data
-        backend = self._backend_in(sources)
+        return sources
+
+    @cached_property
+    def backend(self) -> BackendBlock:
+        unit, files = self.unit, self.site.files
+        if unit and unit.remote_state:
+            return unit.remote_state
+        backend = self._declared_backend()
         # It may be in the file that cannot be seen. With no type it locates no state, and the user is asked for it.
         is_shown = backend.is_declared or "terraform.tfstate" in files.names(self.folder)
         return BackendBlock("") if unit and unit.unseen_files and not is_shown else backend
 
-    def _backend_in(self, sources: Mapping[str, bytes]) -> BackendBlock:
-        """`sources` are the module's configuration files, by path."""
-        limits = self.site.limits
+    def _declared_backend(self) -> BackendBlock:
+        sources, limits = self._sources, self.site.limits
 
         @cache
         def local_values() -> dict[str, Attribute]:
@@ -71,6 +75,10 @@ class RootModule:
         beside = FilesRead(files=frozenset(join(self.folder, name) for name in names))
         if self.unit.remote_source or self.unit.module_folder != self.folder:
             beside |= FilesRead(data=frozenset({self.folder}))
+        for name, above in self.unit.folders_above:
+            is_unseen = not name or self.unit.remote_source or self.unit.unseen_files
+            whole = FilesRead(data=frozenset({above}))
+            beside |= whole if is_unseen else reach_through_variable(self._sources.values(), name, above)
         return own | beside | self.unit.reach | reach_of(self.site.files, self.unit.module_folder)
 
 

@@ -14,9 +14,10 @@ from tfknot.lang.bodies import evaluated
 from tfknot.lang.conversion import to_json
 from tfknot.lang.errors import EvaluationError, OutOfReach
 from tfknot.lang.evaluation import Scope
-from tfknot.lang.values import Unseen, UnseenCause, Value, causes_of, derived, fingerprint, is_known, unseen
+from tfknot.lang.values import OpenObject, Unseen, UnseenCause, Value, causes_of, derived, fingerprint, is_known, unseen
 from tfknot.options import ModuleFinder
 from tfknot.planning.prediction.file_reads import digest_of, strings_in
+from tfknot.planning.prediction.files import RepositoryFiles
 from tfknot.readers.configuration.output_uses import required_references
 from tfknot.readers.configuration.parsing import parse_values
 from tfknot_connectors.errors import UnseenUnitError
@@ -31,6 +32,7 @@ UNSEEN_VALUE = "tfknot_unseen"
 """The function that stands for an unseen value in the values file that tfknot makes for a stack's unit."""
 _USE_RENDERED = "Save the output of `terragrunt render --json`, and pass it to `tfknot preview` with --rendered"
 MOST_CONFIGS = 200
+_ASSUMED = unseen(UnseenCause("terragrunt", "an assumed value"))
 _COMMANDS_THAT_NEED = {
     "input": ("apply", "import", "init", "plan", "refresh"),
     "locking": ("apply", "destroy", "import", "plan", "refresh", "taint", "untaint"),
@@ -58,17 +60,31 @@ def not_worked_out(what: str, value: Value) -> UnseenUnitError:
 class UnitContext:
     """What all the files of one unit share."""
 
-    def __init__(self, site: RepositoryRevision, unit: str) -> None:
+    def __init__(self, site: RepositoryRevision, unit: str, *, is_cautious: bool = False) -> None:
         self.site = site
         self.unit = unit
+        self.is_cautious = is_cautious
+        """All is unseen that can be otherwise where Terragrunt runs, so that what still fails does so for certain."""
+        self.configs: list[Config] = []
         self._opened = 0
 
     def open(self, path: str, child: "Config | None" = None) -> "Config | None":
         self._opened += 1
         if self._opened > MOST_CONFIGS:
             raise LimitError(f"{self.unit} reads over {MOST_CONFIGS} Terragrunt files: does one read itself?")
-        data = self.site.files.read(path)
-        return None if data is None else Config(self, path, parse(data, path, self.site.limits), child)
+        if (data := self.site.files.read(path)) is None:
+            return None
+        self.configs.append(Config(self, path, parse(data, path, self.site.limits), child))
+        return self.configs[-1]
+
+
+class _CautiousFiles(RepositoryFiles):
+    """Takes no file for missing, since a step before Terragrunt may make it."""
+
+    def read(self, path: str) -> bytes | None:
+        if (data := super().read(path)) is None:
+            raise OutOfReach
+        return data
 
 
 class Config:
@@ -76,14 +92,20 @@ class Config:
 
     def __init__(self, reading: UnitContext, path: str, body: Body, child: "Config | None" = None) -> None:
         """`child` is the one that includes this."""
-        self._reading, self._site, self._child = reading, reading.site, child
+        self.reading, self._site, self._child = reading, reading.site, child
         self.path, self.body = path, body
         self._own_folder = folder_of(path)
         self._folder: str = child._folder if child else self._own_folder
         self._files = self._site.files_from(self._folder)
         self.scope = Scope(self._site.environment_in(self._own_folder, self._functions()), self._resolve)
+        if reading.is_cautious:
+            files, top = self._site.files, self._site.top
+            self.scope.environment.files = _CautiousFiles(
+                files, join(top, self._own_folder), self._site.limits, top=top
+            )
         self._values: dict[tuple[str, ...], Value] = {}
-        self._locals = {name: each for block in body.children("locals") for name, each in block.attributes.items()}
+        self._pending: list[tuple[str, ...]] = []
+        self.locals = {name: each for block in body.children("locals") for name, each in block.attributes.items()}
 
     @cached_property
     def includes(self) -> list[tuple[Body, "Config"]]:
@@ -91,13 +113,13 @@ class Config:
         found = []
         for block in self.body.children("include") if not self._child else ():
             # Its path is worked out before anything else is known.
-            bare = Config(self._reading, self.path, Body(self.body.type, (), self.path, 0))
+            bare = Config(self.reading, self.path, Body(self.body.type, (), self.path, 0))
             given, place = bare.argument(block, "path"), f"{self.path}, line {block.line}"
             if not isinstance(given, str):
                 raise not_worked_out(f"{place}: the path to include", given)
             if not (path := bare.in_repository(given)):
                 raise UnseenUnitError(f"{place}: the file to include is outside the repository. {_USE_RENDERED}")
-            if not (included := self._reading.open(path, self)):
+            if not (included := self.reading.open(path, self)):
                 # The path is not repeated, since it may hold a secret of the environment.
                 raise InputError(f"{place}: the file to include does not exist")
             found.append((block, included))
@@ -167,15 +189,26 @@ class Config:
         return folder_of(path) if path and path.endswith(".hcl") else path
 
     def _resolve(self, names: tuple[str, ...]) -> Value:
+        if names in self._pending:
+            if all(kind == "local" for kind, *_ in self._pending[self._pending.index(names) :]):
+                raise EvaluationError(f"{'.'.join(names)} refers to itself")
+            # Terragrunt reads includes and dependencies in stages, and may never meet this circle.
+            return unseen(UnseenCause("expression", ".".join(names)), self.path)
         if names not in self._values:
-            # What refers to itself finds this.
-            self._values[names] = unseen(UnseenCause("expression", ".".join(names)), self.path)
-            self._values[names] = self._compute(names[0], names[-1])
+            self._pending.append(names)
+            try:
+                self._values[names] = self._compute(names[0], names[-1])
+            finally:
+                self._pending.pop()
         return self._values[names]
 
     def _compute(self, kind: str, name: str) -> Value:
-        if kind == "local" and name in self._locals:
-            return self.scope.attempt(self._locals[name], {})
+        if kind == "local" and name in self.locals:
+            return self.scope.attempt(self.locals[name], {})
+        if kind == name == "local":
+            return self._local_values()
+        if self.reading.is_cautious and (kind in ("values", "dependency", "feature") or kind == name == "include"):
+            return _ASSUMED
         if kind == "values":
             if name in self._stack_values:
                 return self._stack_values[name]
@@ -187,6 +220,8 @@ class Config:
                     return config.exposed()
                 if not block.labels and name in (exposed := config.exposed()):
                     return exposed[name]
+                if not block.labels and self.reading.is_cautious:
+                    return _ASSUMED
         if kind in ("dependency", "feature") and (found := self.blocks(kind).get(name)):
             config, block = found
             return {"value": config.argument(block, "default")} if kind == "feature" else config._dependency(block)
@@ -195,20 +230,34 @@ class Config:
     @cached_property
     def _stack_values(self) -> dict[str, Value]:
         """Those that a stack wrote beside the file, or beside the one that includes it."""
-        values = self._reading.open(join(self._folder, VALUES_FILE))
+        values = self.reading.open(join(self._folder, VALUES_FILE))
         return evaluated(self.scope, values.body) if values else {}
+
+    def _local_values(self) -> dict[str, Value]:
+        return {name: self._resolve(("local", name)) for name in self.locals}
+
+    def evaluate_locals(self) -> None:
+        """Its own and those that it includes. Terragrunt fails on any of them, used or not."""
+        for config in (self, *(included for _, included in self.includes)):
+            for name in config.locals:
+                with suppress(UnseenUnitError):
+                    config._resolve(("local", name))
 
     def exposed(self) -> dict[str, Value]:
         """As `include` and `read_terragrunt_config` show it."""
         dependencies = ("".join(block.labels) for block in self.body.children("dependency"))
-        return {
-            "locals": {name: self._resolve(("local", name)) for name in self._locals},
+        shown: dict[str, Value] = {
+            "locals": self._local_values(),
             "inputs": self.inputs(),
             "dependency": {name: self._resolve(("dependency", name)) for name in dependencies},
             "generate": {"".join(each.labels): evaluated(self.scope, each) for each in self.body.children("generate")},
             "remote_state": self.section("remote_state"),
             "terraform": self.section("terraform"),
         }
+        if self.reading.is_cautious:
+            # Terragrunt shows more than this, and fills in the defaults of blocks.
+            return OpenObject({name: shown[name] for name in ("locals", "inputs")}, _ASSUMED)
+        return shown
 
     def required_outputs(self, dependency: Body) -> tuple[str, ...]:
         """Those that the unit always takes, and for which no mock stands in."""
@@ -248,7 +297,7 @@ class Config:
         functions: dict[str, Callable[..., Value]] = {
             "find_in_parent_folders": self._find_in_parent_folders,
             "get_env": self._get_env,
-            "get_original_terragrunt_dir": lambda: join(top, self._reading.unit),
+            "get_original_terragrunt_dir": lambda: join(top, self.reading.unit),
             "get_parent_terragrunt_dir": lambda name="": join(top, self._parent_folder(name)),
             "get_path_from_repo_root": lambda: self._folder,
             "get_path_to_repo_root": lambda: posixpath.relpath(top, join(top, self._folder)),
@@ -299,13 +348,20 @@ class Config:
             path = join(folder, _text(name))
             if files.read(path) is not None or files.names(path) or ("." not in _text(name) and any(files.under(path))):
                 return join(self._site.top, path)
+        return self._without_file("find_in_parent_folders", *fallback)
+
+    def _without_file(self, function: str, *fallback: Value) -> Value:
+        if self.reading.is_cautious:
+            return _ASSUMED
         if not fallback:
-            raise EvaluationError("find_in_parent_folders finds no such file in the repository")
+            raise EvaluationError(f"{function} finds no such file in the repository")
         return fallback[0]
 
     def _get_env(self, name: Value, *default: Value) -> Value:
         variable = _text(name)
         hidden = unseen(UnseenCause("terragrunt", f"get_env({variable})"))
+        if self.reading.is_cautious:
+            return hidden
         if variable in self._site.environment:
             return hidden if self._site.hides_environment else self._site.environment[variable]
         return default[0] if default else hidden
@@ -313,16 +369,17 @@ class Config:
     def _read_config(self, name: Value, *default: Value) -> Value:
         path = self._inside(name)
         path = join(path, UNIT_FILE) if self._site.files.names(path) else path
-        if config := self._reading.open(path):
-            return config.exposed()
-        if not default:
-            raise EvaluationError("read_terragrunt_config finds no such file")
-        return default[0]
+        if not (config := self.reading.open(path)):
+            return self._without_file("read_terragrunt_config", *default)
+        exposed = config.exposed()
+        if self.reading.is_cautious and (failures := config.scope.environment.failures):
+            raise EvaluationError("it reads {}, where line {} fails: {}".format(*failures[0]))
+        return exposed
 
     def _read_tfvars(self, name: Value) -> Value:
         path = self._inside(name)
         if (data := self._site.files.read(path)) is None:
-            raise EvaluationError("read_tfvars_file finds no such file")
+            return self._without_file("read_tfvars_file")
         return json.dumps(to_json(evaluated(self.scope, parse_values(data, path, self._site.limits))))
 
 

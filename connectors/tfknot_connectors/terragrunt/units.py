@@ -15,6 +15,7 @@ from tfknot.lang.conversion import convert, from_json, to_json
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.types import STRING
 from tfknot.lang.values import Unseen, Value, derived, fingerprint, is_known
+from tfknot.model import Diagnostic
 from tfknot.options import UNSEEN_OPTION, Variables
 from tfknot.planning.prediction.file_reads import strings_in
 from tfknot.planning.prediction.variables import is_variable_file
@@ -37,10 +38,13 @@ from tfknot_connectors.terragrunt.configs import (
     as_hcl,
     not_worked_out,
 )
+from tfknot_connectors.terragrunt.failures import Claim, failures_of
 
 ANY_INPUT = "*"
 _LONGEST_PATH = 1000
 _ROLE_SETTINGS = ("iam_role", "iam_assume_role_session_name", "iam_web_identity_token")
+_GenerateBlocks = dict[str, tuple[Value, str | None]]
+"""The settings of each by its label, and what can be read of its contents."""
 
 
 class Generated(NamedTuple):
@@ -74,6 +78,13 @@ class TerragruntUnit:
     """`iam_role` and the settings that go with it."""
     reach: FilesRead = field(default_factory=FilesRead)
     """Of Terragrunt's own reading."""
+    folders_above: frozenset[tuple[str, str]] = frozenset()
+    """Each input that names a folder above the unit, with that folder. A generated file that does has no name."""
+    failures: tuple[Diagnostic, ...] = ()
+    """The expressions at which Terragrunt stops."""
+    claims: tuple[Claim, ...] = ()
+    copies_all: bool = True
+    """False where `exclude_from_copy` keeps some files out of the working folder."""
 
 
 def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
@@ -82,7 +93,8 @@ def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
     try:
         config = _open(replace(site, files=watching, outputs=None), folder)
         module_folder, remote_source = _source(config, site, folder)
-        generated, unseen_files = _generated(config, site)
+        generates = _generate_blocks(config)
+        generated, unseen_files = _generated(generates, config, site)
         blocks = config.blocks("dependency").items()
         unit = TerragruntUnit(
             module_folder=module_folder,
@@ -95,20 +107,30 @@ def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
             required_outputs={name: each.required_outputs(block) for name, (each, block) in blocks},
             engine=_engine(config),
             role={name: value for name in _ROLE_SETTINGS if (value := config.seen(config.setting(name)))},
+            claims=tuple(_claims(generates, config)),
+            copies_all=not any("exclude_from_copy" in block.attributes for _, block in _terraform_blocks(config)),
         )
-        quoted = (text for file in generated.values() for text in to_text(file.data).split('"')[1::2])
-        given_paths = _paths_among({*strings_in(config.inputs()), *quoted}, config, site, folder)
+        quoted = tuple(text for file in generated.values() for text in to_text(file.data).split('"')[1::2])
+        inputs = given if isinstance(given := config.inputs(), dict) else {}
+        paths = set(_paths_among({**inputs, "": quoted}, config, site))
+        config.evaluate_locals()
+        failures = tuple(failures_of(config.reading))
     except RecursionError:
         raise LimitError(f"{join(folder, UNIT_FILE)} is nested too deeply") from None
-    reach = reach_of_files(site.files, {*watching.asked, *unit.arguments.named_files})
-    return replace(unit, reach=reach | FilesRead(data=given_paths | watching.walked))
+    claimed = (join(module_folder, claim.path) for claim in unit.claims if claim.if_exists != "overwrite")
+    reach = reach_of_files(site.files, {*watching.asked, *unit.arguments.named_files, *claimed})
+    # A folder above holds all the other units, so it counts only as far as the module makes use of it.
+    above = frozenset((name, path) for name, path in paths if path in parents(folder))
+    data = frozenset(path for _, path in paths - above) | watching.walked
+    return replace(unit, reach=reach | FilesRead(data=data), folders_above=above, failures=failures)
 
 
-def _paths_among(texts: Iterable[str], config: Config, site: RepositoryRevision, folder: str) -> frozenset[str]:
-    """The files and folders that they name. One above the unit is left out, as it holds all the other units."""
-    paths = {config.in_repository(text) for text in texts if len(text) <= _LONGEST_PATH}
-    real = (site.files.resolve(path) for path in paths if path)
-    return frozenset(path for path in real if path and path not in parents(folder) and any(site.files.under(path)))
+def _paths_among(values: dict[str, Value], config: Config, site: RepositoryRevision) -> Iterator[tuple[str, str]]:
+    """The files and folders that they name, each with the name of its value."""
+    for name, value in values.items():
+        for path in {config.in_repository(text) for text in set(strings_in(value)) if len(text) <= _LONGEST_PATH}:
+            if path and (real := site.files.resolve(path)) and any(site.files.under(real)):
+                yield name, real
 
 
 def read_inputs(site: RepositoryRevision, folder: str, declared: Iterable[str] = (ANY_INPUT,)) -> Variables:
@@ -200,8 +222,12 @@ def _open(site: RepositoryRevision, folder: str) -> Config:
     return config
 
 
+def _terraform_blocks(config: Config) -> list[tuple[Config, Body]]:
+    return [(each, block) for each, _ in config.layers for block in each.body.children("terraform")]
+
+
 def _given_source(config: Config) -> Value:
-    given = (each.argument(block, "source") for each, _ in config.layers for block in each.body.children("terraform"))
+    given = (each.argument(block, "source") for each, block in _terraform_blocks(config))
     return next(reversed([each for each in given if each is not None]), ".")
 
 
@@ -230,9 +256,8 @@ def _remote_state(config: Config) -> BackendBlock | None:
     return BackendBlock(kind, arguments or {})
 
 
-def _generate_blocks(config: Config) -> dict[str, tuple[Value, str | None]]:
-    """The settings of each by its label, and what can be read of its contents."""
-    found: dict[str, tuple[Value, str | None]] = {}
+def _generate_blocks(config: Config) -> _GenerateBlocks:
+    found: _GenerateBlocks = {}
     for each, _ in config.layers:
         as_argument = each.argument(each.body, "generate")
         if isinstance(as_argument, dict):
@@ -244,10 +269,21 @@ def _generate_blocks(config: Config) -> dict[str, tuple[Value, str | None]]:
     return found
 
 
-def _generated(config: Config, site: RepositoryRevision) -> tuple[dict[str, Generated], tuple[str, ...]]:
+def _claims(blocks: _GenerateBlocks, config: Config) -> Iterator[Claim]:
+    backend = state.get("generate") if isinstance(state := config.setting("remote_state"), dict) else None
+    labelled = [(f"`generate {label}`", given) for label, (given, _) in blocks.items()]
+    for label, given in (*labelled, ("the `generate` of `remote_state`", backend)):
+        settings = seen if isinstance(seen := config.seen(given), dict) else {}
+        if isinstance(path := settings.get("path"), str) and (disable := settings.get("disable")) is not True:
+            yield Claim(label, join(path), settings.get("if_exists") if is_known(disable) else disable)
+
+
+def _generated(
+    blocks: _GenerateBlocks, config: Config, site: RepositoryRevision
+) -> tuple[dict[str, Generated], tuple[str, ...]]:
     """The files by their paths, and the labels of those that cannot be worked out."""
     files, unseen_files = {}, []
-    for name, (given, with_holes) in _generate_blocks(config).items():
+    for name, (given, with_holes) in blocks.items():
         settings = seen if isinstance(seen := config.seen(given), dict) else {}
         if settings.get("disable") is True:
             continue
@@ -317,9 +353,8 @@ def _words(arguments: Value) -> Iterator[str]:
 
 def _extra_arguments(config: Config) -> list[tuple[Config, Body]]:
     """Under any merge strategy, a block replaces an included one of the same name, and takes its place in the order."""
-    layers = [(each, block) for each, _ in config.layers for block in each.body.children("terraform")]
     merged: list[tuple[Config, Body]] = []
-    for depth, (each, outer) in enumerate(layers):
+    for depth, (each, outer) in enumerate(_terraform_blocks(config)):
         for block in outer.children("extra_arguments"):
             names = [earlier.labels for _, earlier in merged]
             if depth and block.labels in names:

@@ -9,7 +9,7 @@ from tfknot.grouping import grouped, unique
 from tfknot.model import Diagnostic
 from tfknot.report import Finding, Location, finding_id
 
-_EXPLAINING = ("doubt", "hint", "reason", "addresses")
+_EXPLAINING = ("doubt", "hint", "reason", "addresses", "line")
 """Arguments that can change while the cause stays, and so are no part of a finding's id."""
 
 

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support import linked_states
-from tests.support.builders import zipped
+from tests.support.builders import provider, resource, zipped
 from tests.workers.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE, TRIGGERED, backend, state
 from tests.workers.repositories.support import Link, Repository, Server, all_bytes
 from tests.workers.stand_ins import S3, s3_error
@@ -146,9 +146,9 @@ def test_one_line_of_a_shared_module_is_one_finding_with_paths_from_the_top(tmp_
     files = {"modules/shared/main.tf": APPLIED}
     for name in ("a", "b", "c"):
         stored = json.loads(STATE)
-        for resource in stored["resources"]:
-            resource["module"] = f"module.{name}"
-            for instance in resource["instances"]:
+        for block in stored["resources"]:
+            block["module"] = f"module.{name}"
+            for instance in block["instances"]:
                 instance["dependencies"] = [f"module.{name}.{each}" for each in instance.get("dependencies", ())]
         files |= {f"envs/{name}/main.tf": CALL % name, f"envs/{name}/terraform.tfstate": json.dumps(stored)}
     checkout = branch_of(tmp_path, files)
@@ -293,3 +293,24 @@ def test_readers_are_found_in_shared_modules_remote_modules_and_included_files(t
             effects = "will break including, local, remote and unit and may break unfetched."
             assert finding["summary"].partition("which ")[2] == effects
             assert [note.split()[0] for note in report["notes"]] == ["unseen"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "outcome"),
+    [
+        ({"shared/VERSION": "2"}, "unknown"),
+        ({"shared/added": ""}, "unknown"),
+        ({"app/built/a": "", "app/other.tf": "# words"}, "no-change"),
+    ],
+)
+def test_a_program_reads_the_files_that_its_script_names(tmp_path, edit, outcome):
+    program = ["sh", "-c", "sh run; sh read.sh"]
+    read = resource("data.external.e", using=provider("external"), attributes={"program": program, "id": "1"})
+    stored = json.loads(state("1"))
+    stored["resources"].append(read)
+    main = TRIGGERED % "${data.external.e.id}" + f'data "external" "e" {{ program = {json.dumps(program)} }}'
+    files = {"app/main.tf": main, "app/terraform.tfstate": json.dumps(stored), ".gitignore": "built"}
+    files |= {"app/run": "cat ../notes built", "app/read.sh": "cat ../shared/VERSION ../shared/added"}
+    checkout = branch_of(tmp_path, files | {"shared/VERSION": "1", "notes": ""})
+    checkout.write(edit)
+    assert outcomes(checkout).get(("app", "default")) == outcome

@@ -264,3 +264,19 @@ def test_a_pull_request_that_deletes_a_module_that_is_still_called(start, left, 
     files = {"prod/main.tf": 'module "m" { source = "../lib/app" }', "lib/app/main.tf": TRIGGERED % 1}
     service = start({"prod.tfstate": samples.state(module="module.m")}, files | left, roots=BY_FOLDER)
     assert service.status({"lib/app/main.tf": None})[0] == state
+
+
+@pytest.mark.parametrize(
+    ("change", "outcome"),
+    [
+        ({"code/a": "2"}, "destroys"),
+        ({"words": ""}, "no-change. Changes no watched workspace"),
+        ({"root.hcl": "locals { unused = [][0] }"}, "fails"),
+    ],
+)
+def test_a_unit_that_is_given_the_top_of_the_repository(start, change, outcome):
+    unit = 'include { path = "../root.hcl" }\ninputs = { trigger = get_repo_root() }'
+    files = {"prod/main.tf": FROM_VARIABLE.replace("var.trigger", 'file("${var.trigger}/code/a")'), "code/a": "1"}
+    files |= {"prod/terragrunt.hcl": unit, "root.hcl": ""}
+    service = start({"prod.tfstate": samples.state("1")}, files, roots=BY_FOLDER)
+    assert service.status(change)[1].startswith(f"Outcome: {outcome}")

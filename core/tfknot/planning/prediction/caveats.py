@@ -34,6 +34,13 @@ def unfollowed_options(options: Iterable[str], changes: Collection[ResourceChang
         yield Diagnostic.of("option-not-followed", name=f"-{option}").hiding(destroys or option not in _NARROWING)
 
 
+def terragrunt_refusals(loaded: LoadedConfiguration, base: LoadedConfiguration | None) -> list[Diagnostic]:
+    """The base was applied, so a doubt that it raises too comes from what tfknot lacks, such as an ignored file."""
+    now, before = (each.locator.directory.refusals if each and each.locator else () for each in (loaded, base))
+    known = [item.arguments | {"line": ""} for item in before]
+    return [item for item in now if not (item.doubt and item.arguments | {"line": ""} in known)]
+
+
 def deleted_modules(loaded: LoadedConfiguration, base: LoadedConfiguration) -> Iterator[Diagnostic]:
     """Without the base, a missing folder may be a git submodule, or one that was left out of an archive."""
     tree = loaded.tree

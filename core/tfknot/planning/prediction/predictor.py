@@ -13,7 +13,12 @@ from tfknot.messages import DOUBTS, FAILING_EXPRESSIONS
 from tfknot.model import Artifact, Diagnostic, Plan, Prediction, ResourceChange, State
 from tfknot.options import UNSEEN_OPTION, Limits, Variables
 from tfknot.planning.prediction.applied import Start, after_apply
-from tfknot.planning.prediction.caveats import deleted_modules, prevented_destroys, unfollowed_options
+from tfknot.planning.prediction.caveats import (
+    deleted_modules,
+    prevented_destroys,
+    terragrunt_refusals,
+    unfollowed_options,
+)
 from tfknot.planning.prediction.context import Adopt, Revision, WalkContext
 from tfknot.planning.prediction.gaps import gaps_of
 from tfknot.planning.prediction.hidden_edits import may_hide_edits, reveal_edits
@@ -212,7 +217,8 @@ class PlanPredictor:
             found = [item.in_doubt(DOUBTS["unread-variables"]) for item in found]
         elif walk.loaded.configuration.unseen_files:
             found = [item.in_doubt(DOUBTS["generated-file"]) for item in found]
-        return [*prevented_destroys(walk.loaded, changes), *found]
+        stops = terragrunt_refusals(walk.loaded, self._base.loaded if self._base else None)
+        return [*prevented_destroys(walk.loaded, changes), *stops, *found]
 
     def _artifact(self, walk: Walk, mask: KeyMask | None, prediction: Prediction, state: State) -> Artifact:
         context, scenario = walk.context, walk.context.scenario

@@ -1,5 +1,6 @@
 """Reads the instances of data sources, from their stored results, or puts the reads off as the engine does."""
 
+import posixpath
 from collections import defaultdict
 from dataclasses import replace as with_fields
 from functools import cached_property
@@ -19,9 +20,15 @@ from tfknot.lang.values import (
     unseen,
 )
 from tfknot.model import ResourceChange
-from tfknot.planning.prediction.context import WalkContext
+from tfknot.planning.prediction.context import Revision, WalkContext
 from tfknot.planning.prediction.expansion import Expansion
-from tfknot.planning.prediction.file_reads import MISSING, NEED_THEIR_PATH, digests_of_inputs, read_local_file
+from tfknot.planning.prediction.file_reads import (
+    MISSING,
+    NEED_THEIR_PATH,
+    digests_of_inputs,
+    read_local_file,
+    strings_in,
+)
 from tfknot.planning.prediction.gaps import doubt_from
 from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.outcomes import Awaited, Pending
@@ -138,12 +145,24 @@ class DataSources:
         context.evaluated.file_digests[stored] = digests
         if context.base is None:
             return any(digests.values())
-        # A path that the base lacks is mostly the output of a build, which git ignores.
         earlier = context.base.file_digests.get(stored, {})
         changed = [digest for path, digest in digests.items() if earlier.get(path) not in (None, MISSING, digest)]
-        if MISSING in changed and kind in NEED_THEIR_PATH:
-            context.outcomes.lost_files.add(block)
-        return bool(changed)
+        if kind in NEED_THEIR_PATH:
+            # The base could not be applied without its path, so one that it lacks is the output of a build.
+            if MISSING in changed:
+                context.outcomes.lost_files.add(block)
+            return bool(changed)
+        gained = (path for path, digest in digests.items() if digest and earlier.get(path) == MISSING)
+        return bool(changed) or any(self._is_new(path, stored, context.base.revision) for path in gained)
+
+    def _is_new(self, path: str, stored: StoredInstance, base: Revision) -> bool:
+        """Of a path that the base lacks. One that the last result names was there, as the output of a build."""
+        if any(f"{text}/".startswith(f"{path}/") for text in strings_in((stored.attributes() or {}).get("result"))):
+            return False
+        files, locator = self._context.environment.files, base.loaded.locator
+        if not (files and locator and (is_left_out := locator.directory.is_left_out)):
+            return True
+        return not is_left_out(posixpath.relpath(path, files.root) if posixpath.isabs(path) else path)
 
     def _decoded(self, provider: Provider, kind: str, stored: StoredInstance) -> Object | None:
         if stored not in self._results:

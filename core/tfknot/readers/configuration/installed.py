@@ -4,6 +4,7 @@ import copy
 import os
 import posixpath
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import unquote
@@ -14,6 +15,7 @@ from msgspec import Struct
 from tfknot.addrs import path_of_manifest_key
 from tfknot.engine import Engine
 from tfknot.errors import InputError
+from tfknot.model import Diagnostic
 from tfknot.options import Checkout, Limits, ModuleFinder
 from tfknot.readers.configuration.declarations import COMPUTED, ModuleCall
 from tfknot.readers.configuration.trees import DiskTree, FileTree, MountedTree
@@ -71,7 +73,9 @@ class WorkingDirectory:
         self.backend_file = f"{data_folder}/terraform.tfstate"
         self.unseen_files: tuple[str, ...] = ()
         self.named_engine: Engine | None = None
-        """Both are as the `Checkout` says."""
+        self.refusals: tuple[Diagnostic, ...] = ()
+        self.is_left_out: Callable[[str], bool] | None = None
+        """These four are as the `Checkout` says."""
 
     @classmethod
     def on_disk(cls, checkout: Checkout, limits: Limits) -> Self:
@@ -82,6 +86,7 @@ class WorkingDirectory:
             top, files = checkout.original
             found.tree.mount(os.path.relpath(top, root), files, ".")
         found.unseen_files = checkout.unseen_files
+        found.refusals, found.is_left_out = checkout.refusals, checkout.is_left_out
         found.named_engine = Engine.parse(checkout.engine) if checkout.engine else None
         if checkout.data_folder:
             # The user chose it, so what the engine keeps there is read even outside the repository.
