@@ -2,6 +2,7 @@ import pytest
 
 from tests.connectors.backends.stand_ins import HcpTerraform
 from tests.support.linked_states import SECRET, hcp_outputs, parameter, reads, state
+from tfknot.readers.state.connections import RemoteRead
 from tfknot_connectors.backends import SourceError
 from tfknot_connectors.backends.stores.folder import FolderStore
 from tfknot_service import metrics
@@ -153,7 +154,7 @@ def test_a_long_cycle_is_found_from_the_state_that_closes_it_and_outlasts_other_
 
 def test_a_terragrunt_dependency_counts_for_cycles(linked):
     app, net = (linked.workspace(key).id for key in (APP, NET))
-    for dependencies, rules in (({(net, app): recording.DependencyBlock("app")}, ["workspace-cycle"] * 2), ({}, [])):
+    for dependencies, rules in (({(net, app): RemoteRead.of_dependency("app", ())}, ["workspace-cycle"] * 2), ({}, [])):
         with linked.database.write() as connection:
             db.jobs.enqueue(connection, recording.record_dependencies(connection, [app, net], dependencies))
         linked.run()
@@ -165,7 +166,7 @@ def test_a_terragrunt_unit_awaits_a_new_output_and_breaks_once_it_goes(linked):
 
     def take(*outputs):
         with linked.database.write() as connection:
-            dependencies = {(app, net): recording.DependencyBlock("net", outputs)}
+            dependencies = {(app, net): RemoteRead.of_dependency("net", outputs)}
             db.jobs.enqueue(connection, recording.record_dependencies(connection, [app], dependencies))
         linked.run()
 

@@ -10,16 +10,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tfknot.addrs import split_module, without_keys
-from tfknot.analysis.ignoring import set_aside
 from tfknot.errors import InputError
+from tfknot.fleet.findings import with_link_findings
 from tfknot.model import Configuration
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.reader import open_input
-from tfknot.readers.state.connections import read_connections
-from tfknot.report import SEVERITIES
+from tfknot.readers.state.connections import RemoteRead, read_connections
 from tfknot.report.links import OutputRemovals, WorkspaceLink
 from tfknot.report.workspaces import WorkspaceResult, WorkspacesReport
-from tfknot.rules.registry import judge_links
 from tfknot.rules.rule import FleetSubject
 from tfknot_connectors.git.files import join
 from tfknot_connectors.preview.local import LocalWorkspace, OpenWorkspace
@@ -76,9 +74,8 @@ def _dependencies(repository: LocalRepository, folder: str) -> _Reader:
         return _Reader(name, [], problem=str(error))
     if not unit:
         return _Reader(name, [])
-    link = partial(WorkspaceLink, consumer=name, kind="terragrunt")
     links = [
-        link(producer=producer, address=f"dependency.{label}", outputs=unit.required_outputs[label])
+        RemoteRead.of_dependency(label, unit.required_outputs[label]).link(name, producer)
         for label, producer in unit.dependencies.items()
     ]
     return _Reader(name, links)
@@ -102,12 +99,11 @@ def _read(runner: WorkspaceRunner, opened: OpenWorkspace) -> _Reader:
     # Without the configuration, it may need any output that it has copied.
     with suppress(InputError):
         configuration = open_input(opened.new(), as_configuration=True).artifact.configuration if reads else None
-    links = []
-    for read in reads:
-        if (at := read.locator) and _is_declared(read.address, configuration):
-            place = runner.short_place(at.url if at.root else join(str(opened.path), at.key))
-            link = partial(WorkspaceLink, consumer=name, producer=place)
-            links.append(link(address=read.address, kind=read.kind, outputs=read.outputs))
+    links = [
+        read.link(name, runner.short_place(at.url if at.root else join(str(opened.path), at.key)))
+        for read in reads
+        if (at := read.locator) and _is_declared(read.address, configuration)
+    ]
     return _Reader(name, links, configuration)
 
 
@@ -131,6 +127,4 @@ def _judged(runner: WorkspaceRunner, result: WorkspaceResult, readers: list[_Rea
         readers=[link for each in readers for link in each.links if link.producer in (state, folder)],
         reader_configurations={each.name: each.configuration for each in readers if each.configuration},
     )
-    findings = [*result.report.findings, *judge_links(subject)]
-    findings.sort(key=lambda each: (each.introduced is False, -SEVERITIES.index(each.severity)))
-    return replace(result, report=set_aside(replace(result.report, findings=tuple(findings))))
+    return replace(result, report=with_link_findings(result.report, subject))

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, Index, Integer, case, delete, func, select
 
+from tfknot.readers.state.connections import Parameter
 from tfknot.report.links import LinkKind, LinkStatus, WorkspaceLink
 from tfknot_workers.db.schema import optional
 from tfknot_workers.db.statements import Rows, as_records, count_by, in_chunks, load, load_among, select_fields
@@ -74,13 +75,10 @@ class StoredLink(LinkEdge, frozen=True, kw_only=True):
         return msgspec.structs.replace(self, status=link.status, names=names.to_text())
 
 
-class StoredParameter(Struct, frozen=True, kw_only=True):
+class StoredParameter(Parameter, frozen=True, kw_only=True):
     """An SSM parameter that a workspace manages."""
 
     workspace_id: str
-    arn: str
-    address: str
-    version: int | None
 
 
 _links = Rows(

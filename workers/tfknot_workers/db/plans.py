@@ -6,10 +6,11 @@ from typing import NamedTuple, get_args
 from msgspec import Struct
 from sqlalchemy import Connection, Index, delete, func, or_, select
 
+from tfknot.grouping import grouped
 from tfknot.report import OUTCOMES, Outcome, Report
 from tfknot_workers.db.objects import ListedObject
 from tfknot_workers.db.schema import optional
-from tfknot_workers.db.statements import Condition, Rows, column_values, count_by, update_each, upsert
+from tfknot_workers.db.statements import Condition, Rows, column_values, count_by, in_chunks, update_each, upsert
 from tfknot_workers.db.views import PlanStatus
 from tfknot_workers.db.workspaces import KeptConfiguration
 
@@ -94,10 +95,13 @@ def get(connection: Connection, plan_id: str) -> PlanRow | None:
 
 def by_workspace(connection: Connection, workspace_ids: Collection[str]) -> dict[str, list[PlanRow]]:
     """Deleted plans too: Atlantis removes a plan as soon as it is applied, which is when it matters most."""
-    found: dict[str, list[PlanRow]] = {}
-    for plan in _load(connection, _P.workspace_id.in_(workspace_ids)) if workspace_ids else ():
-        found.setdefault(plan.workspace_id or "", []).append(plan)
-    return found
+    plans = _load(connection, _P.workspace_id.in_(workspace_ids)) if workspace_ids else ()
+    return dict(grouped((plan.workspace_id or "", plan) for plan in plans))
+
+
+def proposed_for(connection: Connection, workspace_ids: Collection[str]) -> list[PlanRow]:
+    chunks = (_P.workspace_id.in_(chunk) for chunk in in_chunks(sorted(workspace_ids)))
+    return [plan for chunk in chunks for plan in _load(connection, chunk, _LIVE) if plan.status == "proposed"]
 
 
 def unmatched(connection: Connection, state_keys: Collection[str], lineages: Collection[str]) -> list[PlanRow]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from tfknot.fleet.findings import LINK_RULES
 from tfknot.report import SEVERITIES, Finding, Report, Severity
 from tfknot_workers import db
 from tfknot_workers.alerts.tracking import Occasion, Tracker
@@ -204,7 +205,7 @@ class WorkspacePlans:
         findings = [
             finding
             for finding in report.findings
-            if (finding.rule in link_findings.LINK_RULES or not is_own)
+            if (finding.rule in LINK_RULES or not is_own)
             and finding.counts
             and not any(_is_among(finding, each) for each in still_open)
         ]

@@ -1,27 +1,24 @@
 """The findings about links, from the stored verdicts. No state is read for them."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from tfknot.analysis.ignoring import set_aside
 from tfknot.analysis.locating import locations_in
+from tfknot.fleet.findings import with_link_findings
 from tfknot.grouping import grouped
 from tfknot.model import Artifact, Configuration
-from tfknot.report import SEVERITIES, Finding, Report
+from tfknot.report import Finding, Report
 from tfknot.report.links import OutputRemovals, WorkspaceCycle, WorkspaceLink
-from tfknot.rules.registry import ids_in, judge_links
+from tfknot.rules.registry import judge_links
 from tfknot.rules.rule import FleetSubject
 from tfknot_workers import db
 from tfknot_workers.db.links import StoredLink
 from tfknot_workers.db.plans import PlanRow
 from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.db.workspaces import WithConfiguration
-
-LINK_RULES = ids_in("fleet")
 
 
 class LinkFindings(NamedTuple):
@@ -59,16 +56,13 @@ def with_consumers(
     """A plan's report, with the workspaces that it would break as they are now."""
     links = [each for each in db.links.of_producers(connection, [workspace_id]) if removals.taken_from(each.link)]
     by_id = _configurations(connection, {each.consumer_id for each in links})
-    configurations = {each.consumer: by_id[each.consumer_id] for each in links if each.consumer_id in by_id}
-    findings = [finding for finding in report.findings if finding.rule not in LINK_RULES]
-    companions = _companions(connection, links, proposal) if proposal else {}
-    readers = [each.link for each in links]
-    findings += judge_links(
-        FleetSubject(removals=removals, readers=readers, reader_configurations=configurations, reader_plans=companions)
+    subject = FleetSubject(
+        removals=removals,
+        readers=[each.link for each in links],
+        reader_configurations={each.consumer: by_id[each.consumer_id] for each in links if each.consumer_id in by_id},
+        reader_plans=_companions(connection, links, proposal) if proposal else {},
     )
-    findings.sort(key=lambda finding: (finding.introduced is False, -SEVERITIES.index(finding.severity)))
-    ignored = tuple(each for each in report.ignored if each.finding.rule not in LINK_RULES)
-    return set_aside(replace(report, findings=tuple(findings), ignored=ignored))
+    return with_link_findings(report, subject)
 
 
 def renewed(connection: db.Connection, plan: PlanRow, report: Report) -> Report:
@@ -83,30 +77,19 @@ def producers_in_same_proposal(connection: db.Connection, plans: Mapping[str, Se
     """The workspaces whose plans' findings depend on these `plans`, which go by the id of their workspace."""
     proposals = {consumer: {plan.proposal for plan in own if plan.proposal} for consumer, own in plans.items()}
     links = db.links.of_consumers(connection, [consumer for consumer, own in proposals.items() if own])
-    proposed = _proposed(connection, {link.producer_id for link in links if link.producer_id})
-    return {
-        link.producer_id
-        for link in links
-        if link.producer_id and any(plan.proposal in proposals[link.consumer_id] for plan in proposed[link.producer_id])
-    }
-
-
-def _proposed(connection: db.Connection, ids: Collection[str]) -> defaultdict[str, list[PlanRow]]:
-    found = defaultdict(list)
-    for chunk in in_chunks(sorted(ids)):
-        for workspace_id, plans in db.plans.by_workspace(connection, chunk).items():
-            found[workspace_id] = [plan for plan in plans if plan.status == "proposed" and not plan.deleted_at]
-    return found
+    plans_upstream = db.plans.proposed_for(connection, {link.producer_id for link in links if link.producer_id})
+    upstream = grouped((plan.workspace_id, plan.proposal) for plan in plans_upstream)
+    shared = (link for link in links if not proposals[link.consumer_id].isdisjoint(upstream[link.producer_id]))
+    return {link.producer_id for link in shared if link.producer_id}
 
 
 def _companions(connection: db.Connection, links: Collection[StoredLink], proposal: str) -> dict[str, OutputRemovals]:
     """The consumers' own plans in a pull request, by their keys."""
-    proposed = _proposed(connection, {link.consumer_id for link in links})
+    keys = {link.consumer_id: link.consumer for link in links}
     return {
-        link.consumer: msgspec.json.decode(plan.removals, type=OutputRemovals)
-        for link in links
-        for plan in proposed[link.consumer_id]
-        if plan.proposal == proposal and plan.removals
+        keys[plan.workspace_id]: msgspec.json.decode(plan.removals, type=OutputRemovals)
+        for plan in db.plans.proposed_for(connection, keys)
+        if plan.workspace_id and plan.proposal == proposal and plan.removals
     }
 
 

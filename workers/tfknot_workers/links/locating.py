@@ -17,7 +17,8 @@ class Target(NamedTuple):
 
     locator: StateLocator
     is_certain: bool = True
-    """False for a local path in a state that is not local: only a state that is there proves the guess."""
+    """False where only a state that is there proves it: for a local path in a state that is not local, and for a
+    Terragrunt unit, which may never have been applied."""
 
 
 def target_of(settings: Settings, source: SourceSettings, key: str, read: RemoteRead) -> Target | None:
@@ -31,6 +32,8 @@ def target_of(settings: Settings, source: SourceSettings, key: str, read: Remote
             each.root for each in settings.sources if re.fullmatch(rf"tfe://.+/{re.escape(organization)}", each.root)
         )
         return Target(StateLocator(next(roots, locator.root), locator.key))
+    if read.kind == "terragrunt":
+        return Target(locator, is_certain=False)
     if locator.root or posixpath.isabs(locator.key):
         return Target(locator)
     # The engine runs in the root module, which is where the default workspace's state lies.

@@ -1,7 +1,6 @@
 """Keeps the table of links in step with states and Terragrunt units, and enqueues the checks that follow."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 import msgspec
 from msgspec import structs
@@ -16,13 +15,6 @@ from tfknot_workers.links.locating import target_of, url_of
 from tfknot_workers.settings import Settings
 
 KIND = "links"
-
-
-class DependencyBlock(NamedTuple):
-    """A Terragrunt `dependency` block, with the outputs that must exist."""
-
-    label: str
-    required_outputs: tuple[str, ...] = ()
 
 
 def record_states(
@@ -65,7 +57,7 @@ def record_removed(connection: db.Connection, ids: Collection[str]) -> None:
 
 
 def record_dependencies(
-    connection: db.Connection, unit_ids: Collection[str], dependencies: Mapping[tuple[str, str], DependencyBlock]
+    connection: db.Connection, unit_ids: Collection[str], dependencies: Mapping[tuple[str, str], RemoteRead]
 ) -> list[Job]:
     """Terragrunt's `dependencies` go by the ids of their consumer and their producer."""
     keys = {each.id: each.key for each in db.workspaces.names(connection, set().union(*dependencies))}
@@ -76,11 +68,11 @@ def record_dependencies(
             consumer=keys[consumer],
             producer_id=producer,
             producer=keys[producer],
-            address=f"dependency.{block.label}",
-            kind="terragrunt",
-            names=Names(block.required_outputs, awaited=block.required_outputs).to_text(),
+            address=read.address,
+            kind=read.kind,
+            names=Names(read.outputs, awaited=read.outputs).to_text(),
         )
-        for (consumer, producer), block in dependencies.items()
+        for (consumer, producer), read in dependencies.items()
         if consumer in keys and producer in keys
     }
     before = {link.id: link for link in db.links.of_consumers(connection, unit_ids) if link.kind == "terragrunt"}

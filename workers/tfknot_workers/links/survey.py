@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from tfknot.errors import InputError, NotAnArtifactError
 from tfknot.fleet.report import FleetReport, FleetWorkspace, fleet_report
-from tfknot.model import Artifact, Configuration, Diagnostic, StateLocator
+from tfknot.model import Artifact, Configuration, Diagnostic
 from tfknot.options import Limits
 from tfknot.readers.reader import open_input
 from tfknot.readers.state.connections import RemoteRead, StateOutputs, read_outputs
@@ -22,7 +22,7 @@ from tfknot_connectors.backends import GoneError, SourceError, StateSource
 from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError, check_start
 from tfknot_connectors.backends.layout import kind_by_name
 from tfknot_connectors.backends.source import SourceSettings, is_watched
-from tfknot_workers.links.comparing import judged
+from tfknot_workers.links.comparing import LinkEnds, Place, judged
 from tfknot_workers.links.locating import target_of
 from tfknot_workers.settings import Settings
 
@@ -44,16 +44,17 @@ class Survey:
     def __init__(self, settings: Settings, progress: Callable[[str], None] = lambda _: None) -> None:
         """Raises `InputError` if a source cannot be listed: a state that was not seen would look deleted."""
         self._settings = settings
-        self._listed: set[tuple[str, str]] = set()
+        self._listed: set[Place] = set()
         self._notes: list[Diagnostic] = []
         self._out_of_reach: dict[str, str] = {}
         self._states = {
             (source.name, state.key): state for source in settings.sources for state in self._read(source, progress)
         }
+        self._outputs = {place: state.outputs for place, state in self._states.items()}
         self._key_counts = Counter(key for _, key in self._states)
         self._parameters = {
-            parameter.arn: (state, parameter)
-            for state in self._states.values()
+            parameter.arn: (place, parameter)
+            for place, state in self._states.items()
             for parameter in state.outputs.connections.parameters
         }
 
@@ -73,8 +74,8 @@ class Survey:
         named = {*configurations, *(key for key, _ in plans if key)}
         if unknown := sorted(named - {workspace.key for workspace in workspaces}):
             raise InputError(f"no state has the key {listed(unknown)}")
-        reads = ((state, read) for _, state in sorted(self._states.items()) for read in state.outputs.connections.reads)
-        links = list(dict.fromkeys(self._judged(state, read) for state, read in reads))
+        reads = ((place, read) for place in sorted(self._states) for read in self._outputs[place].connections.reads)
+        links = list(dict.fromkeys(self._judged(place, read) for place, read in reads))
         links += [link for folder in terragrunt for link in self._terragrunt_links(folder)]
         unread = (place for place, state in self._states.items() if state.outputs.own is None and not state.error)
         opaque = [self._name(*place) for place in unread]
@@ -104,50 +105,39 @@ class Survey:
         """Only a key that several sources have needs its source's name."""
         return f"{source}/{key}" if self._key_counts[key] > ((source, key) in self._states) else key
 
-    def _judged(self, state: _State, read: RemoteRead) -> WorkspaceLink:
-        consumer = self._name(state.source.name, state.key)
-        link = WorkspaceLink(
-            consumer=consumer, producer=None, address=read.address, kind=read.kind, outputs=read.outputs
-        )
-        if read.parameter and (found := self._parameters.get(read.parameter.arn)):
-            link = replace(link, producer=self._name(found[0].source.name, found[0].key))
-            return judged(link, found[1], version=read.parameter.version)
-        target = target_of(self._settings, state.source, state.key, read)
-        places = self._settings.places_of(target.locator) if target else []
-        for place in places:
-            if producer := self._states.get(place):
-                return judged(replace(link, producer=self._name(*place)), producer.outputs, lambda: state.outputs)
-        if target and target.is_certain and places and all(map(self._would_be_listed, places)):
-            return judged(replace(link, producer=self._name(*places[0])), None, is_gone=True)
-        return judged(link, None)
+    def _judged(self, consumer: Place, read: RemoteRead) -> WorkspaceLink:
+        ends = self._ends(consumer, read)
+        link = read.link(self._name(*consumer), ends.producer and self._name(*ends.producer))
+        # A state with no output at all was not applied yet, and mocks stand in for it.
+        if read.kind == "terragrunt" and not (ends.producer and self._outputs[ends.producer].own):
+            link = replace(link, awaited=read.outputs)
+        return judged(link, ends, self._outputs.get, read.parameter.version if read.parameter else None)
+
+    def _ends(self, consumer: Place, read: RemoteRead) -> LinkEnds:
+        if read.parameter and (managed := self._parameters.get(read.parameter.arn)):
+            return LinkEnds(consumer, managed[0], parameter=managed[1])
+        if not (target := target_of(self._settings, self._states[consumer].source, consumer[1], read)):
+            return LinkEnds(consumer, None)
+        places = self._settings.places_of(target.locator)
+        producer = self._state_among(places)
+        is_gone = not producer and target.is_certain and places and all(map(self._would_be_listed, places))
+        return LinkEnds(consumer, places[0] if is_gone else producer)
 
     def _terragrunt_links(self, folder: Path) -> Iterator[WorkspaceLink]:
         from tfknot_workers.links.terragrunt import read_dependencies
 
         dependencies, problems = read_dependencies(folder, self._settings.limits)
         self._notes += problems
-        for dependency in dependencies:
-            consumer, producer = map(self._state_at, (dependency.consumer, dependency.producer))
-            address, outputs = f"dependency.{dependency.label}", dependency.required_outputs
-            if not consumer:
-                self._notes.append(Diagnostic.of("unit-without-state", address))
-                continue
-            link = WorkspaceLink(
-                consumer=self._name(consumer.source.name, consumer.key),
-                producer=self._name(producer.source.name, producer.key) if producer else None,
-                address=address,
-                kind="terragrunt",
-                outputs=outputs,
-                # A state with no output at all was not applied yet, and mocks stand in for it.
-                awaited=() if producer and producer.outputs.own else outputs,
-            )
-            yield judged(link, producer.outputs if producer else None)
+        for unit_state, read in dependencies:
+            if consumer := unit_state and self._state_among(self._settings.places_of(unit_state)):
+                yield self._judged(consumer, read)
+            else:
+                self._notes.append(Diagnostic.of("unit-without-state", read.address))
 
-    def _state_at(self, locator: StateLocator | None) -> _State | None:
-        places = self._settings.places_of(locator) if locator else []
-        return next(filter(None, map(self._states.get, places)), None)
+    def _state_among(self, places: Sequence[Place]) -> Place | None:
+        return next((place for place in places if place in self._states), None)
 
-    def _would_be_listed(self, place: tuple[str, str]) -> bool:
+    def _would_be_listed(self, place: Place) -> bool:
         name, key = place
         source, hidden = self._settings.source(name), self._out_of_reach.get(name)
         is_hidden = hidden is not None and key.startswith(hidden)

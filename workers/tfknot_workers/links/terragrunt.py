@@ -3,12 +3,12 @@
 import os
 import posixpath
 from pathlib import Path
-from typing import NamedTuple
 
 from tfknot.errors import InputError
 from tfknot.model import Diagnostic, StateLocator
 from tfknot.options import Limits
 from tfknot.readers.locator import locate_state
+from tfknot.readers.state.connections import RemoteRead
 from tfknot_connectors.git.files import DiskFiles, join
 from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.roots.reading import read_root
@@ -16,18 +16,10 @@ from tfknot_connectors.terragrunt.configs import UNIT_FILE
 from tfknot_connectors.terragrunt.units import TerragruntUnit
 
 
-class UnitDependency(NamedTuple):
-    """A Terragrunt `dependency` block, with the states at its two ends."""
-
-    consumer: StateLocator | None
-    producer: StateLocator | None
-    """None where a unit's backend does not say where its state is."""
-    label: str
-    required_outputs: tuple[str, ...]
-
-
-def read_dependencies(top: Path, limits: Limits) -> tuple[list[UnitDependency], list[Diagnostic]]:
-    """Also returns why some units cannot be read."""
+def read_dependencies(
+    top: Path, limits: Limits
+) -> tuple[list[tuple[StateLocator | None, RemoteRead]], list[Diagnostic]]:
+    """Each block with its own unit's state, where the backend says where that is, and why some units cannot be read."""
     if not top.is_dir():
         raise InputError(f"{top} is not a folder")
     files = DiskFiles(top, limits)
@@ -45,7 +37,7 @@ def read_dependencies(top: Path, limits: Limits) -> tuple[list[UnitDependency], 
         states[folder] = locate_state(backend.type, backend.arguments, folder=posixpath.join(site.top, folder))
         units |= {folder: root.unit} if root.unit else {}
     dependencies = [
-        UnitDependency(states[folder], states.get(needed), label, unit.required_outputs[label])
+        (states[folder], RemoteRead.of_dependency(label, unit.required_outputs[label], states.get(needed)))
         for folder, unit in units.items()
         for label, needed in unit.dependencies.items()
     ]

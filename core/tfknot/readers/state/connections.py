@@ -1,6 +1,5 @@
 """What a state reads from other workspaces, and what it offers them."""
 
-import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from tfknot.readers.json_values import decoded, fields
 from tfknot.readers.locator import locate_state
 from tfknot.readers.reader import OpenedInput
 from tfknot.readers.state.current import StateJson, StoredResource
-from tfknot.report.links import LINK_TYPES, PARAMETER, LinkKind
+from tfknot.report.links import LINK_TYPES, PARAMETER, LinkKind, WorkspaceLink
 
 # Only an ARN is taken as a parameter's name. AWS's own public parameters have no account, and belong to no workspace.
 _PARAMETER_ARN = re.compile(r"arn:[\w-]+:ssm:[\w-]+:[0-9]+:parameter/(?!aws/service/)[\w./-]+")
@@ -31,7 +30,7 @@ class Parameter(Struct, frozen=True):
 
 
 class RemoteRead(Struct, frozen=True, omit_defaults=True):
-    """A data source's instance. It holds names only."""
+    """A data source's instance, or a Terragrunt `dependency` block. It holds names only."""
 
     address: str
     kind: LinkKind
@@ -39,7 +38,16 @@ class RemoteRead(Struct, frozen=True, omit_defaults=True):
     """None where the backend is not known. A local path is as it was written."""
     parameter: Parameter | None = None
     outputs: tuple[str, ...] = ()
-    """Those that it copied and has no default for."""
+    """Those that it copied and has no default for. For a `dependency` block, those that must exist."""
+
+    @classmethod
+    def of_dependency(cls, label: str, outputs: tuple[str, ...], locator: StateLocator | None = None) -> "RemoteRead":
+        return cls(f"dependency.{label}", "terragrunt", locator, outputs=outputs)
+
+    def link(self, consumer: str, producer: str | None) -> WorkspaceLink:
+        return WorkspaceLink(
+            consumer=consumer, producer=producer, address=self.address, kind=self.kind, outputs=self.outputs
+        )
 
 
 class Connections(Struct, frozen=True, omit_defaults=True):
@@ -48,15 +56,6 @@ class Connections(Struct, frozen=True, omit_defaults=True):
     reads: tuple[RemoteRead, ...] = ()
     parameters: tuple[Parameter, ...] = ()
     """The SSM parameters that it manages."""
-
-
-class OutputDifference(Struct, frozen=True, omit_defaults=True):
-    """The names of the outputs in which a consumer's copy differs from the producer."""
-
-    missing: tuple[str, ...] = ()
-    changed: tuple[str, ...] = ()
-    renamed: tuple[tuple[str, str], ...] = ()
-    """Missing outputs, each with its likely new name."""
 
 
 @dataclass(repr=False)
@@ -68,19 +67,6 @@ class StateOutputs:
     """None where they cannot be read."""
     copies: dict[str, dict[str, Any]] = field(default_factory=dict)
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
-
-    def difference(self, address: str, producer: "StateOutputs") -> OutputDifference | None:
-        """None where one side cannot be read."""
-        if address not in self.copies or producer.own is None:
-            return None
-        now, copy = self.defaults[address] | producer.own, self.copies[address]
-        missing = tuple(sorted(name for name in copy if name not in now))
-        added = sorted(name for name in now if name not in copy)
-        return OutputDifference(
-            missing=missing,
-            renamed=tuple((old, new) for old in missing for new in difflib.get_close_matches(old, added, 1)),
-            changed=tuple(sorted(name for name in copy if name in now and not _is_same(copy[name], now[name]))),
-        )
 
 
 def read_connections(opened: OpenedInput) -> Connections:
@@ -153,8 +139,3 @@ def _hcp_locator(attributes: dict[str, Any]) -> StateLocator | None:
 def _dynamic(stored: Any) -> dict[str, Any]:
     """An attribute of any type is stored with that type."""
     return fields(fields(stored).get("value"))
-
-
-def _is_same(one: Any, other: Any) -> bool:
-    """Python holds true and 1 to be equal."""
-    return bool(one == other) and isinstance(one, bool) is isinstance(other, bool)

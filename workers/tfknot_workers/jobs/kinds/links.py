@@ -1,6 +1,7 @@
 """Checks the links at either end of which a workspace lies. Outputs are compared here, and only names are kept."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from msgspec import structs
@@ -8,18 +9,17 @@ from msgspec import structs
 from tfknot.errors import InputError
 from tfknot.model import StateLocator
 from tfknot.readers.reader import open_input
-from tfknot.readers.state.connections import Parameter, StateOutputs, read_outputs
-from tfknot.report.links import WorkspaceLink
+from tfknot.readers.state.connections import StateOutputs, read_outputs
 from tfknot_connectors.backends import GoneError, SourceError
 from tfknot_workers import db, digests
 from tfknot_workers.alerts.tracking import Occasion
 from tfknot_workers.db.jobs import Job
-from tfknot_workers.db.links import StoredLink, StoredParameter
-from tfknot_workers.db.workspaces import WorkspaceName, WorkspaceRow
+from tfknot_workers.db.links import StoredLink
+from tfknot_workers.db.workspaces import WorkspaceRow
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import Failure, JobOutcome, Postponed
 from tfknot_workers.jobs.transaction import Results, Transaction
-from tfknot_workers.links.comparing import judged
+from tfknot_workers.links.comparing import LinkEnds, Place, judged
 from tfknot_workers.links.locating import url_of
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings
@@ -39,14 +39,12 @@ class Checked(JobOutcome):
     has_more: bool
 
 
-class _Ends(NamedTuple):
-    consumer: WorkspaceName
-    producer: WorkspaceName | None
-    parameter: StoredParameter | None
+class _Check(NamedTuple):
+    """What a link is checked against."""
+
+    ends: LinkEnds
     stamp: str
     """Changes when either state does. It is made of the digests of whole files, as workspaces store them."""
-    would_be_seen: bool
-    """A producer that is not found is surely gone. One that was never seen may be hidden from the credentials."""
     has_lost_parameter: bool
     """The workspace that managed the parameter is still watched, and no watched one manages it now."""
 
@@ -54,12 +52,12 @@ class _Ends(NamedTuple):
 def run(batch: Batch, workspace_id: str) -> JobOutcome:
     with batch.context.database.read() as connection:
         links = _links_of(batch.settings, connection, workspace_id)
-        ends = _ends(batch.settings, connection, links)
-    due = [link for link in links if link.id in ends and link.checked != ends[link.id].stamp]
-    checker, checked, failure = _Checker(batch), [], None
+        checks = _checks(batch.settings, connection, links)
+    due = [link for link in links if link.id in checks and link.checked != checks[link.id].stamp]
+    outputs_at, checked, failure = _Outputs(batch).at, [], None
     for link in due:
         try:
-            checked.append(checker.check(link, ends[link.id]))
+            checked.append(_checked(link, checks[link.id], outputs_at))
         except SourceError as error:
             failure = str(error)
         if len(checked) == _LINKS_AT_ONCE:
@@ -76,90 +74,77 @@ def _links_of(settings: Settings, connection: db.Connection, workspace_id: str) 
     return list({link.id: link for link in links}.values())
 
 
-def _ends(settings: Settings, connection: db.Connection, links: Collection[StoredLink]) -> dict[str, _Ends]:
+def _checks(settings: Settings, connection: db.Connection, links: Collection[StoredLink]) -> dict[str, _Check]:
     parameters = db.links.parameters(connection, {link.target for link in links if link.kind == "ssm_parameter"})
     places = {link.id: _places(settings, link) for link in links}
-    ids = {link.consumer_id for link in links} | {each.workspace_id for each in parameters.values()}
-    ids |= {place.id for found in places.values() for place in found}
-    assigned = {link.id: [link.producer_id] for link in links if link.kind == "terragrunt" and link.producer_id}
-    ids |= {link.producer_id for link in links if link.producer_id}
-    known = db.workspaces.by_id(connection, ids, WorkspaceRow)
+    ids = {end for link in links for end in (link.consumer_id, link.producer_id, *places[link.id]) if end}
+    known = db.workspaces.by_id(connection, ids | {each.workspace_id for each in parameters.values()}, WorkspaceRow)
     live = {name: workspace for name, workspace in known.items() if not workspace.deleted_at}
-    ends = {}
+    checks = {}
     for link in links:
-        parameter = parameters.get(link.target)
-        candidates = [parameter.workspace_id] if parameter else [place.id for place in places[link.id]]
-        read = next((live[name] for name in assigned.get(link.id, candidates) if name in live), None)
-        producer = read or next(iter(places[link.id]), None)
-        if consumer := live.get(link.consumer_id):
-            # What a Terragrunt unit takes comes from its text, and not from its state.
-            taken = link.link.outputs if link.id in assigned else consumer.digest
-            stamp = f"{taken} {producer and producer.id} {read and read.digest}"
-            is_new = producer and producer.id not in known and link.status != "gone"
-            source = settings.source(producer.source) if producer and is_new else None
-            is_lost = link.kind == "ssm_parameter" and not parameter and link.producer_id in live
-            would_be_seen = link.is_certain and not (source and source.hides_what_is_denied)
-            ends[link.id] = _Ends(consumer, producer, parameter, stamp, would_be_seen, is_lost)
-    return ends
+        if not (consumer := live.get(link.consumer_id)):
+            continue
+        parameter, is_unit = parameters.get(link.target), link.kind == "terragrunt" and link.producer_id
+        candidates = [link.producer_id] if is_unit else [parameter.workspace_id] if parameter else places[link.id]
+        read = next((live[name] for name in candidates if name in live), None)
+        producer = (read.source, read.key) if read else next(iter(places[link.id].values()), None)
+        producer_id = producer and digests.object_id(*producer)
+        # What a Terragrunt unit takes comes from its text, and not from its state.
+        stamp = f"{link.link.outputs if is_unit else consumer.digest} {producer_id} {read and read.digest}"
+        is_new = producer_id not in known and link.status != "gone"
+        source = settings.source(producer[0]) if producer and is_new else None
+        is_lost = link.kind == "ssm_parameter" and not parameter and link.producer_id in live
+        would_be_seen = link.is_certain and not (source and source.hides_what_is_denied)
+        ends = LinkEnds((consumer.source, consumer.key), producer, would_be_seen, parameter)
+        checks[link.id] = _Check(ends, stamp, is_lost)
+    return checks
 
 
-def _places(settings: Settings, link: StoredLink) -> list[WorkspaceName]:
+def _places(settings: Settings, link: StoredLink) -> dict[str, Place]:
+    """Where its producer would be watched, by the id that it would have there."""
     if link.kind == "ssm_parameter" or not link.target:
-        return []
+        return {}
     key = link.target.removeprefix(f"{link.target_root}/") if link.target_root else link.target
-    locator = StateLocator(link.target_root, key)
-    return [WorkspaceName(digests.object_id(*place), *place) for place in settings.places_of(locator)]
+    return {digests.object_id(*place): place for place in settings.places_of(StateLocator(link.target_root, key))}
 
 
-class _Checker:
+def _checked(stored: StoredLink, check: _Check, outputs_at: Callable[[Place], StateOutputs | None]) -> StoredLink:
+    stored = structs.replace(stored, checked=check.stamp)
+    # A link that is already broken is due only once its consumer has been applied, which shows that it can be read.
+    if check.has_lost_parameter and stored.status != "broken":
+        link = structs.replace(stored.link, status="broken", missing=stored.link.outputs, changed=())
+        return stored.with_verdict(link)
+    link = judged(stored.link, check.ends, outputs_at, stored.version)
+    producer = None if link.status == "unwatched" else check.ends.producer
+    producer_id, key = (digests.object_id(*producer), producer[1]) if producer else (None, None)
+    return structs.replace(stored.with_verdict(link), producer_id=producer_id, producer=key)
+
+
+class _Outputs:
     """Fetches each state once. The store itself is asked, so a state that no poll has seen yet is not called gone."""
 
     def __init__(self, batch: Batch) -> None:
-        self._batch = batch
-        self._fetched: dict[str, StateOutputs | SourceError | None] = {}
+        self._fetch = cache(partial(_fetch, batch))
 
-    def check(self, stored: StoredLink, ends: _Ends) -> StoredLink:
-        # A link that is already broken is due only once its consumer has been applied, which shows that it can be read.
-        if ends.has_lost_parameter and stored.status != "broken":
-            link = structs.replace(stored.link, status="broken", missing=stored.link.outputs, changed=())
-            return structs.replace(stored.with_verdict(link), checked=ends.stamp)
-        link = self._judged(stored, ends)
-        producer = None if link.status == "unwatched" else ends.producer
-        producer_id, key = (producer.id, producer.key) if producer else (None, None)
-        return structs.replace(stored.with_verdict(link), producer_id=producer_id, producer=key, checked=ends.stamp)
-
-    def _judged(self, stored: StoredLink, ends: _Ends) -> WorkspaceLink:
-        if not ends.producer:
-            return judged(stored.link, None)
-        if managed := ends.parameter:
-            return judged(stored.link, Parameter(managed.address, managed.arn, managed.version), version=stored.version)
-        producer = self._outputs(ends.producer)
-        if stored.kind == "terragrunt":
-            return judged(stored.link, producer or StateOutputs())
-        is_gone = ends.would_be_seen
-        return judged(stored.link, producer, lambda: self._outputs(ends.consumer) or StateOutputs(), is_gone=is_gone)
-
-    def _outputs(self, workspace: WorkspaceName) -> StateOutputs | None:
+    def at(self, place: Place) -> StateOutputs | None:
         """None if the state is gone."""
-        if workspace.id not in self._fetched:
-            self._fetched[workspace.id] = self._fetch(workspace)
-        if isinstance(found := self._fetched[workspace.id], SourceError):
+        if isinstance(found := self._fetch(*place), SourceError):
             raise found
         return found
 
-    def _fetch(self, workspace: WorkspaceName) -> StateOutputs | SourceError | None:
-        try:
-            source, limits = self._batch.context.source(workspace.source), self._batch.settings.limits
-            # They are values, and must end with the job.
-            data = source.get(workspace.key, limits.size).data
-            return read_outputs(open_input(data, limits=limits, keys=source.keys).state_text)
-        except GoneError:
-            return None
-        except InputError:
-            # Its own read says why, on its own page.
-            return StateOutputs()
-        except SourceError as error:
-            return error
+
+def _fetch(batch: Batch, source_name: str, key: str) -> StateOutputs | SourceError | None:
+    try:
+        source, limits = batch.context.source(source_name), batch.settings.limits
+        # They are values, and must end with the job.
+        return read_outputs(open_input(source.get(key, limits.size).data, limits=limits, keys=source.keys).state_text)
+    except GoneError:
+        return None
+    except InputError:
+        # Its own read says why, on its own page.
+        return StateOutputs()
+    except SourceError as error:
+        return error
 
 
 def record(transaction: Transaction, results: Results) -> None:
@@ -176,9 +161,9 @@ def record(transaction: Transaction, results: Results) -> None:
 
 def _record_verdicts(transaction: Transaction, job: Job, checked: list[StoredLink]) -> None:
     stored = db.links.by_id(transaction.connection, [link.id for link in checked])
-    ends = _ends(transaction.settings, transaction.connection, stored.values())
+    checks = _checks(transaction.settings, transaction.connection, stored.values())
     # Where a state changed while the job ran, that change brings its own check.
-    fresh = [link for link in checked if link.id in ends and link.checked == ends[link.id].stamp]
+    fresh = [link for link in checked if link.id in checks and link.checked == checks[link.id].stamp]
     db.links.save(transaction.connection, [structs.replace(link, in_cycle=stored[link.id].in_cycle) for link in fresh])
     for link in fresh:
         if link.link != (before := stored[link.id]).link:

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from tfknot.readers.state.connections import RemoteRead
 from tfknot_connectors.roots.outlines import RootOutline, find_roots
 from tfknot_workers import db, digests
 from tfknot_workers.db.assignments import RootAssignment
@@ -11,7 +12,7 @@ from tfknot_workers.jobs import predictions
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo
 from tfknot_workers.jobs.transaction import Results, Transaction
-from tfknot_workers.links.recording import DependencyBlock, record_dependencies
+from tfknot_workers.links.recording import record_dependencies
 from tfknot_workers.logs import log
 from tfknot_workers.repositories.assigning import WorkspaceIndex, assign_roots
 from tfknot_workers.repositories.watched import Watched
@@ -23,7 +24,7 @@ class Surveyed(JobOutcome):
     commit: str
     roots: list[RootRow]
     assignments: list[RootAssignment]
-    dependencies: dict[tuple[str, str], DependencyBlock]
+    dependencies: dict[tuple[str, str], RemoteRead]
     """Terragrunt's, by the ids of its consumer and its producer."""
 
 
@@ -65,7 +66,7 @@ def run(batch: Batch, name: str) -> JobOutcome:
         for folder, outline in outlines.items()
     ]
     dependencies = {
-        (consumer.workspace.id, producer.workspace.id): DependencyBlock(
+        (consumer.workspace.id, producer.workspace.id): RemoteRead.of_dependency(
             label, outlines[folder].required_outputs.get(label, ())
         )
         for folder, found in matches.items()
