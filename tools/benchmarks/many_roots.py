@@ -30,6 +30,14 @@ SHARED = 'variable "name" {}\n' + "".join(
     f'resource "terraform_data" "r{number}" {{\n  triggers_replace = "${{var.name}}-{number}"\n}}\n'
     for number in range(10)
 )
+TEMPLATED = """
+variable "size" {}
+
+output "settings" {
+  value = templatefile("${path.module}/settings.tftpl", { size = var.size })
+}
+"""
+SETTINGS = "roots: [{path: 'roots/*', var_files: 'vars/{workspace}.tfvars'}]\n"
 ADDED = '\nresource "terraform_data" "added" {}\n'
 
 
@@ -55,9 +63,13 @@ def state(name: str) -> str:
     return json.dumps(header | {"resources": [resource(number) for number in range(10)]})
 
 
-def repository(folder: Path, roots: int) -> Repository:
+def repository(folder: Path, roots: int, has_data: bool) -> Repository:
     names = [f"root-{number}" for number in range(roots)]
     files = {f"roots/{name}/main.tf": ROOT % name for name in names}
+    if has_data:
+        own = {"settings.tf": TEMPLATED, "settings.tftpl": "size = ${size}\n", "vars/default.tfvars": "size = 1\n"}
+        files |= {f"roots/{name}/{path}": f"# {name}\n{text}" for name in names for path, text in own.items()}
+        files[".tfknot.yaml"] = SETTINGS
     checkout = Repository(folder, files | {"modules/shared/main.tf": SHARED, ".gitignore": "*.tfstate\n"})
     checkout.write({f"roots/{name}/terraform.tfstate": state(name) for name in names})
     checkout.git("checkout", "--quiet", "-b", "change")
@@ -91,15 +103,18 @@ def main() -> None:
     parser.add_argument("--among", type=int, nargs="*", default=[1000], help="roots of which one is edited")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        for roots in options.shared:
-            checkout = repository(Path(scratch, f"shared-{roots}"), roots)
-            checkout.commit({"modules/shared/main.tf": SHARED + ADDED})
-            compare(f"A module that {roots:,} call", checkout, roots, options.repeats)
-        for roots in options.among:
-            checkout = repository(Path(scratch, f"among-{roots}"), roots)
-            checkout.commit({"roots/root-0/main.tf": ROOT % "root-0" + ADDED})
-            compare(f"One of {roots:,}", checkout, 1, options.repeats)
+    for has_data in (False, True):
+        print("With var files and templates" if has_data else "With code alone")
+        with tempfile.TemporaryDirectory() as scratch:
+            for roots in options.shared:
+                checkout = repository(Path(scratch, f"shared-{roots}"), roots, has_data)
+                checkout.commit({"modules/shared/main.tf": SHARED + ADDED})
+                compare(f"  A module that {roots:,} call", checkout, roots, options.repeats)
+            for roots in options.among:
+                checkout = repository(Path(scratch, f"among-{roots}"), roots, has_data)
+                edits = {"roots/root-0/main.tf": ROOT % "root-0" + ADDED}
+                checkout.commit(edits | ({"roots/root-0/vars/default.tfvars": "size = 2\n"} if has_data else {}))
+                compare(f"  One of {roots:,}", checkout, 1, options.repeats)
 
 
 if __name__ == "__main__":
