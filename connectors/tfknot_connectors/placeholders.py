@@ -20,6 +20,11 @@ def pattern_of(text: str, *, folders: bool = True) -> re.Pattern[str]:
     return re.compile("".join(parts), re.DOTALL)
 
 
+def fits(path: str, pattern: str) -> bool:
+    """Most patterns are never compiled, since a thousand root modules each have their own."""
+    return path.startswith(pattern.partition("{")[0].partition("*")[0]) and bool(pattern_of(pattern).fullmatch(path))
+
+
 def placeholders_in(pattern: re.Pattern[str], text: str) -> dict[str, str] | None:
     match = pattern.fullmatch(text)
     return {name[1:]: value for name, value in match.groupdict().items()} if match else None

@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from tfknot.errors import InputError, LimitError
@@ -61,21 +62,31 @@ class DiskFiles(DiskTree):
         entries = self._listing(real) if (real := self.resolve(folder)) else {}
         return [name for name, entry in entries.items() if not _is_folder(entry)]
 
+    def under(self, path: str) -> Iterator[str]:
+        if real := self.resolve(path):
+            yield from [real] if self._is_file(real) else self._below(real)
+
+    def _below(self, folder: str) -> Iterator[str]:
+        entries, prefix = self._listing(folder), "" if folder == "." else f"{folder}/"
+        yield from (prefix + name for name, entry in entries.items() if not entry.is_dir(follow_symlinks=False))
+        for name, entry in entries.items():
+            if entry.is_dir(follow_symlinks=False) and name not in NEVER_READ:
+                yield from self._below(prefix + name)
+
     def read(self, path: str) -> bytes | None:
         if path in self._configuration:
             return self._configuration[path]
         real = self.resolve(path)
         try:
-            data = self._content(real) if real and os.path.isfile(self.root / real) else None  # noqa: PTH113 - long names
+            data = self._content(real) if real and self._is_file(real) else None
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
         if is_configuration_file(path.rpartition("/")[2]):
             self._configuration[path] = data
         return data
 
-    def _listed(self, parent: str, folders: list[str], names: list[str]) -> list[str]:
-        folders[:] = sorted(set(folders) - NEVER_READ)
-        return sorted(names + [name for name in folders if Path(parent, name).is_symlink()])
+    def _is_file(self, real: str) -> bool:
+        return os.path.isfile(f"{self.root}/{real}")  # noqa: PTH113 - Path.is_file raises on a long name
 
     def _listing(self, folder: str) -> "dict[str, os.DirEntry[str]]":
         if folder not in self._listings:
@@ -100,7 +111,7 @@ class Overlay:
 
     def __init__(self, main: FileTree, other: FileTree, paths: Iterable[str]) -> None:
         self._main, self._other = main, other
-        self._paths = {path for path in paths if NEVER_READ.isdisjoint(path.split("/"))}
+        self._paths = _readable(tuple(paths))
 
     def resolve(self, path: str) -> str | None:
         return self._side(path).resolve(path)
@@ -111,9 +122,9 @@ class Overlay:
 
     def under(self, path: str) -> Iterator[str]:
         yield from self._side(path).under(path)
-        for added in sorted(self._paths):
-            if path in parents(added):
-                yield from self._other.under(added)
+        prefix = "" if path == "." else f"{path}/"
+        for added in sorted(each for each in self._paths if each.startswith(prefix)):
+            yield from self._other.under(added)
 
     def read(self, path: str) -> bytes | None:
         own = self._main.read(path)
@@ -122,6 +133,12 @@ class Overlay:
     def _side(self, path: str) -> FileTree:
         path = join(path)
         return self._main if self._paths.isdisjoint((path, *parents(path))) else self._other
+
+
+# Each of a thousand root modules asks with the same thousand ignored paths.
+@lru_cache(maxsize=2)
+def _readable(paths: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(path for path in paths if NEVER_READ.isdisjoint(path.split("/")))
 
 
 class Watching:

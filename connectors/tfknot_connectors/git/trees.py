@@ -38,6 +38,8 @@ class CommitTree:
         self._stack = ExitStack()
         self._reader: subprocess.Popen[bytes] | None = None
         self._damage: DamagedCloneError | None = None
+        # A module's files are asked for several times, and each answer of git means waiting for another process.
+        self._blob = lru_cache(maxsize=32)(self._ask_for_blob)
         self.entries, self._paths, self.folders = (_indexed if OBJECT_ID.fullmatch(revision) else _index)(git, revision)
 
     def __enter__(self) -> Self:
@@ -95,7 +97,7 @@ class CommitTree:
             return None
         return self._blob(path, entry, self._limits.configuration_file_size)
 
-    def _blob(self, path: str, entry: TreeEntry, most: int) -> bytes:
+    def _ask_for_blob(self, path: str, entry: TreeEntry, most: int) -> bytes:
         if not self._reader:
             started = self._git.started(("cat-file", "--batch"), subprocess.PIPE, subprocess.DEVNULL)
             self._reader = self._stack.enter_context(started)

@@ -101,6 +101,8 @@ class StackFiles:
         if folder in self._visited:
             return
         self._visited.add(folder)
+        if STACK_FILE not in self.names(folder):
+            return
         try:
             config = UnitContext(self.site, folder).open(join(folder, STACK_FILE))
         except InputError as error:

@@ -75,13 +75,8 @@ class DiskTree:
         if os.path.isfile(self._top / real):  # noqa: PTH113 - Path.is_file raises on a long name
             yield real
         for parent, folders, names in os.walk(self._top / real):
-            listed = self._listed(parent, folders, names)
-            yield from (Path(parent, name).relative_to(self._top).as_posix() for name in listed)
-
-    def _listed(self, parent: str, folders: list[str], names: list[str]) -> list[str]:
-        """Also takes out of `folders` those that are not to be entered."""
-        folders[:] = [name for name in folders if name != ".git"]
-        return names
+            folders[:] = [name for name in folders if name != ".git"]
+            yield from (Path(parent, name).relative_to(self._top).as_posix() for name in names)
 
     def read(self, path: str) -> bytes | None:
         if not (self.root / path).is_file():
@@ -91,8 +86,9 @@ class DiskTree:
         return self._content(path)
 
     def _content(self, path: str) -> bytes:
-        with (self.root / path).open("rb") as file:
-            data = file.read(self._most + 1)
+        # For thousands of small files, building a Path or a buffer of the greatest size takes longer than reading.
+        with open(os.path.join(self.root, path), "rb") as file:  # noqa: PTH118, PTH123
+            data = file.read(min(os.fstat(file.fileno()).st_size or self._most, self._most) + 1)
         if len(data) > self._most:
             raise TooLargeError(posixpath.normpath(path), self._most)
         return data
