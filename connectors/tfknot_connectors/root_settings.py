@@ -45,6 +45,8 @@ class RootLayout:
     roots: tuple[RootSettings, ...] = ()
     home: str = "."
     """The folder from which the patterns start."""
+    before: "RootLayout | None" = field(default=None, compare=False)
+    """The settings before a change. What they watch stays watched, so that no change switches off its own check."""
 
     @classmethod
     def read(cls, files: FileTree, home: str = ".") -> "RootLayout":
@@ -57,9 +59,21 @@ class RootLayout:
         return RootLayout(include, (*self.exclude, *other.exclude), (*self.roots, *other.roots))
 
     def watches_folder(self, folder: str) -> bool:
+        return self.lists_folder(folder) or bool(self.before and self.before.lists_folder(folder))
+
+    def lists_folder(self, folder: str) -> bool:
+        """By these settings' own `include` and `exclude`."""
         folder = self._from_home(folder)
         is_included = any(fnmatchcase(folder, pattern) for pattern in self.include)
         return is_included and not any(fnmatchcase(folder, pattern) for pattern in self.exclude)
+
+    def excludes(self, folder: str) -> bool:
+        is_excluded = any(fnmatchcase(self._from_home(folder), pattern) for pattern in self.exclude)
+        return is_excluded and (not self.before or self.before.excludes(folder))
+
+    def states(self, folder: str) -> list[str]:
+        """The patterns for the keys of its states."""
+        return [filled(entry.state, values) for entry, values in self.settings_of(folder) if entry.state]
 
     def settings_of(self, folder: str) -> Iterator[tuple[RootSettings, dict[str, str]]]:
         """Each entry of `roots` that fits, with what its placeholders stand for."""

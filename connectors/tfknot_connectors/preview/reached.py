@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot_connectors.git.files import folder_of, join
-from tfknot_connectors.placeholders import pattern_of
+from tfknot_connectors.placeholders import fits, pattern_of
 from tfknot_connectors.preview.local import LocalWorkspace
 from tfknot_connectors.preview.repository import LocalRepository
 from tfknot_connectors.preview.runner import WorkspaceRunner
@@ -83,7 +83,8 @@ class _Change:
 
     def _has_new_settings(self, folder: str) -> bool:
         now, before = self._repository.layout, self._repository.base_layout
-        return not before.watches_folder(folder) or list(now.settings_of(folder)) != list(before.settings_of(folder))
+        is_same = before.lists_folder(folder) and list(now.settings_of(folder)) == list(before.settings_of(folder))
+        return now.lists_folder(folder) and not is_same
 
     def _var_files(self, folder: str, values: Mapping[str, str]) -> list[str]:
         repository = self._repository
@@ -98,10 +99,10 @@ class _Change:
         for folder in self._repository.candidates if self._paths else ():
             for name in self._var_files(folder, {}):
                 home = folder_of(name)
-                beside = (join(home, each) for each in files.names(home))
-                named = filter(pattern_of(name).fullmatch, beside)
+                beside = filter(pattern_of(posixpath.basename(name)).fullmatch, files.names(home))
+                named = [join(home, each) for each in beside]
                 reach = reach_of_var_files(files, folder, named) if edits_data else reach_of_files(files, named)
-                if not reach.files.isdisjoint(self._paths) or any(map(pattern_of(name).fullmatch, self._paths)):
+                if not reach.files.isdisjoint(self._paths) or any(fits(path, name) for path in self._paths):
                     yield folder
 
     def edits_var_file_of(self, workspace: LocalWorkspace) -> bool:
@@ -132,5 +133,5 @@ class _Change:
         if not may_be_root(self._base, folder, repository.base_layout):
             return False
         outline = outline_of(replace(repository.site, files=self._base), folder, repository.base_layout)
-        is_named = any(entry.state for entry, _ in repository.base_layout.settings_of(folder))
+        is_named = bool(repository.base_layout.states(folder))
         return outline.has_backend or is_named or any((repository.top / folder).glob("terraform.tfstate*"))

@@ -4,12 +4,14 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from tfknot.errors import InputError
 from tfknot.options import Checkout, Limits
 from tfknot.readers.configuration.installed import WorkingDirectory
+from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree
 from tfknot_connectors.git.checkouts import Base, WorkTree
 from tfknot_connectors.git.files import DiskFiles, Overlay, folder_of, join
@@ -69,7 +71,7 @@ class LocalRepository:
 
     @cached_property
     def layout(self) -> RootLayout:
-        return RootLayout.read(self.files, self.home)
+        return replace(RootLayout.read(self.files, self.home), before=self.base_layout if self.base else None)
 
     def module_finder(self) -> Modules:
         """With the engines' own tokens for registries, and the user's own access to git."""
@@ -153,9 +155,11 @@ class LocalRepository:
             return FilesRead(modules=frozenset({folder}), data=frozenset({folder}))
 
     def roots(self, among: Iterable[str] | None = None, *, anywhere: bool = False) -> list[str]:
-        """Those of the candidates that no other calls or includes. Only they and their callers are parsed."""
+        """Those of the candidates that no other calls, includes or links to. Only they and their users are parsed."""
         wanted = {each for each in (self.candidates if among is None else among) if anywhere or self.holds(each)}
         included = {join(folder, UNIT_FILE) for folder in wanted}
+        for folder in wanted:
+            included.update(join(folder, name) for name in filter(is_configuration_file, self.files.names(folder)))
         users = {
             folder: used
             for folder, reach in self.candidates.items()
@@ -163,7 +167,7 @@ class LocalRepository:
         }
         disputed = {*users, *(folder for used in users.values() for folder in used)}
         outlines = {folder: outline_of(self.site, folder, self.layout) for folder in disputed}
-        return sorted(wanted - (disputed - without_called(outlines, self.files).keys()))
+        return sorted(wanted - (disputed - without_called(outlines, self.files, self.layout).keys()))
 
 
 def _top_without_git(folder: Path) -> Path:

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,6 @@ from tfknot.report import Report
 from tfknot.report.workspaces import WorkspaceResult, WorkspacesReport
 from tfknot_connectors.arguments import arguments_for, options_in
 from tfknot_connectors.errors import UnseenUnitError
-from tfknot_connectors.placeholders import filled
 from tfknot_connectors.preview.local import LocalWorkspace, OpenWorkspace, content_of
 from tfknot_connectors.preview.parallel import on_all_cores
 from tfknot_connectors.preview.repository import LocalRepository
@@ -142,13 +141,19 @@ class WorkspaceRunner:
             return [self._selected_in(folder)]
         layout = self.repository.layout
         given = layout.placeholders(folder)
-        patterns = [filled(entry.state, values) for entry, values in layout.settings_of(folder) if entry.state]
+        patterns = layout.states(folder)
         fallback = self._named(folder, self.only_workspace or "default")
         try:
             with self.opened(fallback) as opened:
                 if self.only_workspace and not patterns:
                     return [fallback] if opened.is_new or opened.states.fetch(fallback.name)[1] else []
                 states = opened.states.listed(patterns)
+                # A change that narrows `state` must not hide the workspaces that it drops from its own check.
+                if layout.before and (earlier := layout.before.states(folder)) != patterns:
+                    with suppress(InputError):
+                        names = {values["workspace"] for values in states.values()}
+                        listed = opened.states.listed(earlier).items()
+                        states |= {at: values for at, values in listed if values["workspace"] not in names}
         except UnlistedError as error:
             others = LocalWorkspace(folder, "*", given, problem=str(error))
             return [fallback, others] if not patterns and self._has_state(fallback) else [others]

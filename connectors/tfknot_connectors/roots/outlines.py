@@ -1,7 +1,8 @@
 """Finds the root modules of a commit, and keeps of each only the names that tie it to states."""
 
 import posixpath
-from collections.abc import Container, Iterable, Mapping
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import msgspec
@@ -25,6 +26,7 @@ ANY_STORE = "*"
 """As a locator's root: the backend gives the key, and leaves the bucket to `init`."""
 
 _NOT_DEPLOYED = frozenset({"module", "modules", "example", "examples", "test", "tests", "fixtures"})
+_SIGN_OF_USE = re.compile(r"tfstate|\.tfvars|\.terraform\.lock\.hcl|(?<!\.tf)\.json$")
 _STORE_ARGUMENTS = ("bucket", "storage_account_name", "container_name", "organization")
 
 
@@ -79,7 +81,7 @@ def find_roots(
         units = {folder: outline for folder, outline in known.items() if stack in (folder, *parents(folder))}
         for folder, outline in (units or {stack: RootOutline()}).items():
             outlines[folder] = structs.replace(outline, problem=problem)
-    return without_called(outlines, tree)
+    return without_called(outlines, tree, layout)
 
 
 def edits_shared_files(changed: Iterable[str], roots: Container[str]) -> bool:
@@ -88,7 +90,7 @@ def edits_shared_files(changed: Iterable[str], roots: Container[str]) -> bool:
     return any(path.endswith(".hcl") or is_configuration_file(posixpath.basename(path)) for path in outside)
 
 
-def without_called(outlines: Mapping[str, RootOutline], tree: FileTree) -> dict[str, RootOutline]:
+def without_called(outlines: Mapping[str, RootOutline], tree: FileTree, layout: RootLayout) -> dict[str, RootOutline]:
     called = {
         module
         for folder, outline in outlines.items()
@@ -102,7 +104,28 @@ def without_called(outlines: Mapping[str, RootOutline], tree: FileTree) -> dict[
         for parent in parents(folder)
         if join(parent, UNIT_FILE) in outline.reach.files and UNIT_FILE in tree.names(parent)
     }
-    return {folder: outline for folder, outline in outlines.items() if folder not in called and folder not in included}
+    used = called | included | set(_only_linked_to(outlines, tree, layout))
+    return {folder: outline for folder, outline in outlines.items() if folder not in used}
+
+
+def _only_linked_to(outlines: Mapping[str, RootOutline], tree: FileTree, layout: RootLayout) -> Iterator[str]:
+    """The folders that only hold shared files, to which root modules have links."""
+    users = {
+        path: outline
+        for outline in outlines.values()
+        for path in outline.reach.files
+        if (folder := folder_of(path)) in outlines and folder not in outline.reach.modules
+    }
+    for folder in {folder_of(path) for path in users if is_configuration_file(posixpath.basename(path))}:
+        names = [*tree.names(folder), *tree.under(join(folder, "terraform.tfstate.d"))]
+        unshared = (name for name in names if join(folder, name) not in users)
+        if UNIT_FILE in names or layout.states(folder) or any(map(_SIGN_OF_USE.search, unshared)):
+            continue
+        own = outlines[folder]
+        linking = (users.get(join(folder, name)) for name in filter(is_configuration_file, names))
+        # One environment often has the backend, or all the code, that the others link to.
+        if not own.has_backend or all(user and not _has_own_state(own, user) for user in linking):
+            yield folder
 
 
 def _has_own_state(module: RootOutline, caller: RootOutline) -> bool:
@@ -123,7 +146,7 @@ def may_be_root(tree: FileTree, folder: str, layout: RootLayout) -> bool:
         return UNIT_FILE in names
     # A folder that is itself named `test` is more often an environment than a test.
     steps = f"/{folder}".removesuffix("/test").split("/")
-    if _NOT_DEPLOYED.isdisjoint(steps) or any(entry.state for entry, _ in layout.settings_of(folder)):
+    if _NOT_DEPLOYED.isdisjoint(steps) or layout.states(folder) or (layout.before and layout.before.states(folder)):
         return True
     try:
         return any(may_hold_backend(tree.read(path) or b"") for path in paths)

@@ -314,3 +314,38 @@ def test_a_program_reads_the_files_that_its_script_names(tmp_path, edit, outcome
     checkout = branch_of(tmp_path, files | {"shared/VERSION": "1", "notes": ""})
     checkout.write(edit)
     assert outcomes(checkout).get(("app", "default")) == outcome
+
+
+@pytest.mark.parametrize("settings", ["exclude: app", "include: other"])
+def test_a_change_cannot_switch_off_its_own_check(tmp_path, settings):
+    files = {"app/main.tf": TRIGGERED % 1, "app/terraform.tfstate": state()}
+    checkout = branch_of(tmp_path, files | {"other/main.tf": TRIGGERED % 1, "other/terraform.tfstate": state()})
+    checkout.write({".tfknot.yaml": settings})
+    assert outcomes(checkout) == {}
+    checkout.write({"app/main.tf": TRIGGERED % 2})
+    assert outcomes(checkout) == {("app", "default"): "destroys"}
+    checkout.commit({})
+    assert outcomes(checkout, "--base-ref=HEAD~1") == {("app", "default"): "destroys"}
+    checkout.write({"app/main.tf": TRIGGERED % 3})
+    assert outcomes(checkout, "--base-ref=HEAD") == {}
+    checkout.write({"app/main.tf": None})
+    assert outcomes(checkout) == {("app", "default"): "unknown"}
+
+
+def test_a_change_that_narrows_the_states_is_checked_against_those_that_it_drops(tmp_path):
+    settings = "roots: [{path: app, state: 'states/%s.tfstate'}]"
+    files = {"app/main.tf": TRIGGERED % 1, "states/dev-a.tfstate": state("2"), "states/prod-b.tfstate": state()}
+    checkout = branch_of(tmp_path, files | {".tfknot.yaml": settings % "*-{workspace}"})
+    checkout.write({"app/main.tf": TRIGGERED % 2, ".tfknot.yaml": settings % "dev-{workspace}"})
+    assert outcomes(checkout) == {("app", "a"): "no-change", ("app", "b"): "destroys"}
+
+
+def test_a_folder_of_files_that_root_modules_link_to_is_one_only_with_a_state_of_its_own(tmp_path):
+    files = {"shared/main.tf": TRIGGERED % 1, "shared/unused.tf": "", "prod/extra.tf": "", "dev/own.tf": ""}
+    files |= {f"{name}/main.tf": Link("../shared/main.tf") for name in ("dev", "prod")}
+    files |= {f"{name}/terraform.tfstate": state() for name in ("dev", "prod")}
+    files |= {"shared/all.tfvars": "", "dev/all.auto.tfvars": Link("../shared/all.tfvars")}
+    checkout = branch_of(tmp_path, files | {"dev/extra.tf": Link("../prod/extra.tf")})
+    checkout.write({"shared/main.tf": TRIGGERED % 2})
+    both = {("dev", "default"): "destroys", ("prod", "default"): "destroys"}
+    assert outcomes(checkout) == outcomes(checkout, "--no-base") == both
