@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from tests.support import linked_states
 from tests.workers import samples
 from tests.workers.repositories.harness import BY_FOLDER, GitHarness
-from tests.workers.repositories.samples import APPLIED, CYCLING, STATE
-from tfknot_workers import analyses
+from tests.workers.repositories.samples import APPLIED, CYCLING, HARMLESS, REAL_PLAN, STATE
+from tfknot_workers import analyses, upgrades
 from tfknot_workers.alerts import silences
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.dispatching import dispatch
@@ -60,9 +60,17 @@ def last_objects():
 
 
 def _watch_a_repository(harness):
-    """With a branch that would cycle."""
+    """With a branch that would cycle, its real plan, and an upgrade."""
     harness.watch(linked(), {"prod/main.tf": APPLIED}, {"budgets": {}}, roots=BY_FOLDER)
-    harness.push("feature", {"prod/main.tf": CYCLING})
+    cycling = harness.push("feature", {"prod/main.tf": CYCLING})
+    # The score has a compared pair, a prediction that waits for its plan, and a plan that waits for its prediction.
+    harness.push("harmless", {"prod/main.tf": HARMLESS})
+    for commit in ("a" * 40, cycling):
+        analyses.of_upload(
+            harness.context, REAL_PLAN, harness.workspace("prod.tfstate").id, proposal="feature", commit=commit
+        )
+        harness.work()
+    upgrades.start(harness.context, upgrades.NewUpgrade(kind="engine", source="opentofu", to="1.11.5"))
 
 
 def _fill(harness):

@@ -20,6 +20,7 @@ from tests.workers.repositories.samples import APPLIED, CYCLING
 from tests.workers.repositories.support import Repository
 from tests.workers.samples import identity, slow
 from tfknot.model import Artifact
+from tfknot.planning.scoring import Comparison, PlanActions
 from tfknot.report import Finding, Report
 from tfknot_connectors.roots.outlines import RootOutline
 from tfknot_workers import analyses, db
@@ -107,6 +108,9 @@ OPENERS = {
     "blocks": lambda data: (unpack_blocks(data), msgspec.msgpack.decode(zlib.decompress(data))),
     "artifact": _artifact,
     "configuration": _artifact,
+    "prediction": _json(PlanActions),
+    "real_plan": _json(PlanActions),
+    "comparison": _json(Comparison),
     "outline": lambda data: (RootOutline.from_bytes(data), msgspec.msgpack.decode(data)),
 }
 """For each binary column: the value as the code sees it, and everything that the bytes hold."""
@@ -140,7 +144,8 @@ def test_the_pages_and_the_api_show_it(upgraded):
     assert {page.status for page in pages.values()} == {200}
     assert "known" in pages["/silences"].text and any("/findings/cycle-" in path for path in pages)
     for table in ("plans", "analyses"):
-        assert {site.get(f"/api/v1/{table}/{row['id']}").status for row in upgraded.recorded[table]} == {200}
+        kept = (row["id"] for row in upgraded.recorded[table] if not row.get("deleted_at"))
+        assert {site.get(f"/api/v1/{table}/{each}").status for each in kept} == {200}
     assert upgraded.serials(GROWING) == list(range(8))
 
 
@@ -175,8 +180,10 @@ def test_the_upgrade_itself_sends_no_alert_and_loses_nothing(upgraded):
     others = [(item.workspace, item.rule) for item in sent if (item.workspace_id, item.id) not in held]
     assert others == [("untold", "slow-plan")]
     # What a rule finds that the release lacked comes as one summary.
-    [summary] = (event for event in upgraded.inboxes["default"] if event not in alerts)
-    assert (type(summary), {item.rule for item in summary.findings.items}) == (events.Summary, {"data-loss"})
+    summaries = [event for event in upgraded.inboxes["default"] if event not in alerts]
+    had_the_rule = any(row["rule"] == "data-loss" for row in upgraded.recorded["findings"])
+    said = [(type(event), {item.rule for item in event.findings.items}) for event in summaries]
+    assert said == ([] if had_the_rule else [(events.Summary, {"data-loss"})])
     assert open_findings(upgraded.recorded["findings"]) <= open_findings(
         row._mapping for row in upgraded.rows(db.findings.table)
     )
