@@ -65,5 +65,5 @@ def _finding(pattern: str, changes: Sequence[ResourceChange], content: str, resu
 def _fixes(changes: Sequence[ResourceChange], removed: tuple[Resource, ...], verifier: Verifier) -> Iterator[Fix]:
     yield from ways_to_keep(changes, removed, verifier)
     line = f"data-loss {changes[0].block} # REASON"
-    summary = f"If you intend this, take a backup, and add this line to {IGNORE_FILE} in the same change: `{line}`"
-    yield Fix(kind="acknowledge", summary=summary)
+    summary = f"If you intend this, take a backup, and add this line to {IGNORE_FILE} in the same change."
+    yield Fix(kind="acknowledge", summary=summary, code=(line,))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tfknot.render.common import fix_sentence
 from tfknot.report import SEVERITIES
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot.wording import counted, listed
@@ -73,7 +74,7 @@ def _in_full(finding: EventFinding, base_url: str) -> Iterator[Part]:
         yield Code((*steps, *_and_more(len(finding.loop) - len(steps))))
     if finding.fixes:
         fix = finding.fixes[0]
-        yield Paragraph(f"What to do: {fix.instruction} {fix.effect}")
+        yield Paragraph(f"What to do: {fix_sentence(fix)}")
         yield from (Code(lines, verbatim=True) for lines in (fix.code, fix.commands) if lines)
     about = MessageLink(f"About {finding.rule}", f"{base_url}/rules/{finding.rule}")
     yield Footnote(finding.origin, (MessageLink("Details and silence", finding.url), " · ", about))
