@@ -139,22 +139,23 @@ class _Api:
             return self._headers | ({"If-None-Match": etag} if etag else {})
 
         url = f"{self.api_url.rstrip('/')}/{path}"
-        return web.download(url, admit, msgspec.json.encode(body) if body else None, method=method)
+        return web.request(url, admit, msgspec.json.encode(body) if body else None, method=method)
 
-    def _own_comment(self, path: str) -> _Comment | None:
-        """Anyone can write the mark, and could later rewrite what tfknot put in their comment, so the author counts."""
-        comments = self._pages(path, list[_Comment], "comments")
-        marked = (each for each in comments if (each.body or "").startswith(_COMMENT_MARK))
-        return next((each for each in marked if self._is_own(each.user or each.author)), None)
+    def _set_comment(self, path: str, order: str, method: str, by_id: str, text: str, may_add: bool) -> None:
+        """`path` lists a pull request's comments and takes a new one. `method` edits one, whose id follows `by_id`."""
+        # Both forges drop the white space at a comment's end.
+        body = (_COMMENT_MARK + text).rstrip()
+        for each in self._pages(f"{path}?{order}", list[_Comment], "comments"):
+            # Anyone can write the mark, and could later rewrite what tfknot put in their comment, so the author counts.
+            if (each.body or "").startswith(_COMMENT_MARK) and self._is_own(each.user or each.author):
+                if each.body != body:
+                    self._checked(self._request(f"{by_id}/{each.id}", {"body": body}, method=method), "write comments")
+                return
+        if may_add:
+            self._checked(self._request(path, {"body": body}), "write comments")
 
     def _is_own(self, author: _User | None) -> bool:
         return bool(author and author.id == self._checked(self._request("user"), "read its own user").json(_User).id)
-
-    def _write_comment(self, path: str, method: str, text: str, before: _Comment | None) -> None:
-        # Both forges drop the white space at a comment's end.
-        body = (_COMMENT_MARK + text).rstrip()
-        if not before or before.body != body:
-            self._checked(self._request(path, {"body": body}, method=method), "write comments")
 
     def _checked(self, answer: web.HttpResponse, permission: str) -> web.HttpResponse:
         """Both forges answer 404 for a repository that the token may not see."""
@@ -215,10 +216,7 @@ class GitHub(_Api):
 
     def set_comment(self, number: int, text: str, *, may_add: bool) -> None:
         issues = f"repos/{self.project}/issues"
-        if own := self._own_comment(f"{issues}/{number}/comments?sort=created"):
-            self._write_comment(f"{issues}/comments/{own.id}", "PATCH", text, own)
-        elif may_add:
-            self._write_comment(f"{issues}/{number}/comments", "POST", text, None)
+        self._set_comment(f"{issues}/{number}/comments", "sort=created", "PATCH", f"{issues}/comments", text, may_add)
 
     def _is_own(self, author: _User | None) -> bool:
         """An app's token has no user to ask for, and only the repository's owners can install an app."""
@@ -297,10 +295,7 @@ class GitLab(_Api):
 
     def set_comment(self, number: int, text: str, *, may_add: bool) -> None:
         notes = f"projects/{self._own_project}/merge_requests/{number}/notes"
-        if own := self._own_comment(f"{notes}?order_by=created_at&sort=asc"):
-            self._write_comment(f"{notes}/{own.id}", "PUT", text, own)
-        elif may_add:
-            self._write_comment(notes, "POST", text, None)
+        self._set_comment(notes, "order_by=created_at&sort=asc", "PUT", notes, text, may_add)
 
     def _destination(self, ref: str, commit: str) -> _Destination:
         if not (match := _MERGE_REQUEST_REF.fullmatch(ref)):

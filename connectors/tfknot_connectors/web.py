@@ -27,7 +27,8 @@ from tfknot_connectors.errors import RemoteError
 T = TypeVar("T")
 Headers = Mapping[str, str]
 Admit = Callable[[str], Headers]
-"""Gives the headers for a URL, or raises if that URL must not be asked."""
+"""Gives the headers for a URL, or raises if that URL must not be asked. Only with one are redirects followed: plain
+headers are meant for one URL, so a redirect is then returned as it is."""
 
 _MOST_REDIRECTS = 5
 _LONGEST_PAUSE = 3600
@@ -76,7 +77,7 @@ class _Adapter(HTTPAdapter):
 
 
 class HttpClient(requests.Session):
-    """Keeps its connections open between requests. For a single one, `request` and `download` are enough."""
+    """Keeps its connections open between requests. For a single one, `request` is enough."""
 
     def __init__(self, retry: Retry | int = 0) -> None:
         super().__init__()
@@ -91,21 +92,15 @@ class HttpClient(requests.Session):
 
     @contextmanager
     def opened(
-        self,
-        url: str,
-        admit: Admit,
-        body: bytes | None = None,
-        *,
-        seconds: float = 30,
-        follow: bool = True,
-        method: str = "POST",
+        self, url: str, headers: Headers | Admit, body: bytes | None = None, seconds: float = 30, method: str = "POST"
     ) -> Iterator[requests.Response]:
         """A GET, or `method` with `body`. A failure to read the answer within the block is a RemoteError too."""
         # The other redirects would turn a POST into a GET.
         redirects = (301, 302, 303, 307, 308) if body is None else (307, 308)
         for _ in range(_MOST_REDIRECTS):
-            with self._exchange("GET" if body is None else method, url, admit(url), body, seconds) as response:
-                if not (follow and response.status_code in redirects):
+            sent = headers(url) if callable(headers) else headers
+            with self._exchange("GET" if body is None else method, url, sent, body, seconds) as response:
+                if not (callable(headers) and response.status_code in redirects):
                     yield response
                     return
             url = relative_to(url, response.headers.get("Location", ""))
@@ -132,28 +127,17 @@ class HttpClient(requests.Session):
 
 
 def request(
-    url: str, headers: Headers, body: bytes | None = None, *, most: int = 16 * MIB, seconds: float = 30
-) -> HttpResponse:
-    """A GET, or a POST of `body`. A redirect is returned as it is."""
-    return download(url, lambda _: headers, body, most=most, seconds=seconds, follow=False)
-
-
-def download(
     url: str,
-    admit: Admit,
+    headers: Headers | Admit,
     body: bytes | None = None,
     *,
     most: int = 16 * MIB,
     seconds: float = 30,
-    follow: bool = True,
     method: str = "POST",
 ) -> HttpResponse:
-    """The whole answer, after any redirects."""
+    """The whole answer to a GET, or to `method` with `body`."""
     deadline, content = time.monotonic() + seconds, bytearray()
-    with (
-        HttpClient() as client,
-        client.opened(url, admit, body, seconds=seconds, follow=follow, method=method) as response,
-    ):
+    with HttpClient() as client, client.opened(url, headers, body, seconds, method) as response:
         host = host_of(response.url)
         while chunk := response.raw.read1(MIB, decode_content=True):
             content += chunk

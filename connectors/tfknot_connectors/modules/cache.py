@@ -217,7 +217,7 @@ class Modules:
     def _unpack(self, url: str, folder: Path) -> None:
         from tfknot_connectors import web
 
-        data = web.download(url, self._hosts.headers, most=_PACKAGE_LIMITS.size, seconds=120).checked().body
+        data = web.request(url, self._hosts.headers, most=_PACKAGE_LIMITS.size, seconds=120).checked().body
         unpacker, writer = Unpacker(_PACKAGE_LIMITS), Writer(folder, _PACKAGE_LIMITS)
         data = unpacker.decompress(data) if is_compressed(data) else data
         if not is_archive(data):

@@ -52,14 +52,14 @@ class Registry:
         return web.relative_to(answer.url, location) if location.startswith(("/", "./", "../")) else location
 
     def _get(self, module: RegistryModule, path: str) -> web.HttpResponse:
-        answer = web.download(f"{self._base(module.host)}/{module.name}/{path}", self._hosts.headers)
+        answer = web.request(f"{self._base(module.host)}/{module.name}/{path}", self._hosts.headers)
         if answer.status == 404:
             raise InputError(f"{module.host} has no module {module.name}, or shows it only with a token")
         return answer
 
     def _base(self, host: str) -> str:
         if host not in self._bases:
-            answer = web.download(f"{self._hosts.origin(host)}/.well-known/terraform.json", self._hosts.headers)
+            answer = web.request(f"{self._hosts.origin(host)}/.well-known/terraform.json", self._hosts.headers)
             if answer.status == 404 or not (path := answer.json(_Services).modules):
                 raise InputError(f"{host} is not a module registry")
             self._bases[host] = web.relative_to(answer.url, path).rstrip("/")
