@@ -14,7 +14,7 @@ from botocore.utils import parse_timestamp
 from urllib3.exceptions import HTTPError
 
 from tfknot.errors import EncryptedError
-from tfknot_connectors.backends.base import DeniedError, SourceError
+from tfknot_connectors.backends.base import SourceError, refusal
 
 _Service = Literal["s3", "kms", "sqs"]
 
@@ -27,6 +27,7 @@ _CONFIG = Config(
     # The server checks them too, and a scan makes thousands of requests of one form.
     parameter_validation=False,
 )
+_NO_CREDENTIALS = "no AWS credentials: set AWS_PROFILE or the access key variables, or use a role"
 _ADVICE = {
     "NoSuchBucket": "the bucket does not exist; check its name, region and endpoint",
     "PermanentRedirect": "the bucket is in another region; set the source's region",
@@ -82,15 +83,20 @@ class AwsClient:
 
     @contextmanager
     def calling(self, permission: str, resource: str) -> Iterator[Any]:
-        with _translated(permission, resource):
+        """Turns boto's errors into a SourceError that names what to mend."""
+        try:
             self._client = self._client or _connect(self._access, self._service)
-            try:
-                yield self._client
-            except (exceptions.ClientError, exceptions.NoCredentialsError) as error:
+            yield self._client
+        except exceptions.ClientError as error:
+            if error_code(error) in _EXPIRED:
                 # Keys in a file do not refresh by themselves: a new client reads the file again.
-                if not isinstance(error, exceptions.ClientError) or error_code(error) in _EXPIRED:
-                    self._client = None
-                raise
+                self._client = None
+            raise _refusal(error, permission, resource) from error
+        except exceptions.NoCredentialsError as error:
+            self._client = None
+            raise SourceError(_NO_CREDENTIALS) from error
+        except (exceptions.BotoCoreError, HTTPError) as error:
+            raise SourceError(f"{permission} on {resource} failed: {error}") from error
 
     def close(self) -> None:
         if self._client:
@@ -188,29 +194,17 @@ def error_code(error: exceptions.ClientError) -> str:
     return str(error.response.get("Error", {}).get("Code", ""))
 
 
-@contextmanager
-def _translated(permission: str, resource: str) -> Iterator[None]:
-    """Turn boto's errors into a SourceError that names what to mend. The server's own words are left out."""
-    try:
-        yield
-    except exceptions.ClientError as error:
-        code = error_code(error)
-        if error.operation_name.startswith("AssumeRole"):
-            proof = "the token" if "WebIdentity" in error.operation_name else "external_id"
-            raise SourceError(
-                f"cannot assume the role ({code}): check sts:{error.operation_name}, its trust policy and {proof}"
-            ) from error
-        if code in ("AccessDenied", "AccessDeniedException", "403", "AllAccessDisabled"):
-            if "kms:Decrypt" in str(error):
-                permission, resource = "kms:Decrypt", f"the KMS key of {resource}"
-            raise DeniedError(f"access denied: allow {permission} on {resource}") from error
-        raise SourceError(
-            f"{permission} on {resource} failed: {_ADVICE.get(code, 'the server refused')} ({code})"
-        ) from error
-    except exceptions.NoCredentialsError as error:
-        raise SourceError("no AWS credentials: set AWS_PROFILE or the access key variables, or use a role") from error
-    except (exceptions.BotoCoreError, HTTPError) as error:
-        raise SourceError(f"{permission} on {resource} failed: {error}") from error
+def _refusal(error: exceptions.ClientError, permission: str, resource: str) -> SourceError:
+    """The server's own words are left out."""
+    code, action = error_code(error), error.operation_name
+    if action.startswith("AssumeRole"):
+        proof = "the token" if "WebIdentity" in action else "external_id"
+        return SourceError(f"cannot assume the role ({code}): check sts:{action}, its trust policy and {proof}")
+    if code in ("AccessDenied", "AccessDeniedException", "403", "AllAccessDisabled"):
+        if "kms:Decrypt" in str(error):
+            permission, resource = "kms:Decrypt", f"the KMS key of {resource}"
+        return refusal(403, permission, resource)
+    return SourceError(f"{permission} on {resource} failed: {_ADVICE.get(code, 'the server refused')} ({code})")
 
 
 def kms_decrypt(client: AwsClient, wrapped: bytes, context: dict[str, str]) -> bytes:
