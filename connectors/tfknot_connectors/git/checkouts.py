@@ -73,7 +73,7 @@ class WorkTree:
         if not (head := self.git.commit("HEAD")):
             return None
         base = self._merge_base(head, ref, scratch, environment)
-        ignored = self._listed("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        ignored = self.git.listed("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         submodules = {path: entry.object_id for path, entry in base.tree().entries.items() if entry.mode == SUBMODULE}
         return base._replace(
             ignored=[name.rstrip("/") for name in ignored],
@@ -95,24 +95,19 @@ class WorkTree:
             return Base(self.git, commit, target)
         if has_origin and (not target or self._is_shallow()):
             return self._fetched(head, (wanted or target or "HEAD").removeprefix("origin/"), scratch)
-        if wanted or target:
-            raise InputError(
-                f"{target} and HEAD have no common history: name another branch with --base-ref"
-                if target
-                else f"git has no branch or commit {wanted}"
-            )
+        if target:
+            raise InputError(f"{target} and HEAD have no common history: name another branch with --base-ref")
+        if wanted:
+            raise InputError(f"git has no branch or commit {wanted}")
         return Base(self.git, head, "HEAD")
 
     def files(self) -> list[str]:
         """Those that git has or would add. One that is deleted but not yet committed is among them."""
-        return self._listed("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return self.git.listed("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
     def uncommitted(self) -> list[str]:
-        staged = self._listed("diff-index", "-z", "--cached", "--name-only", "--no-renames", "HEAD")
-        return staged + self._listed("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-
-    def _listed(self, *arguments: str) -> list[str]:
-        return os.fsdecode(self.git.run(*arguments)).split("\0")[:-1]
+        staged = self.git.listed("diff-index", "-z", "--cached", "--name-only", "--no-renames", "HEAD")
+        return staged + self.git.listed("ls-files", "-z", "--modified", "--others", "--exclude-standard")
 
     def _is_shallow(self) -> bool:
         return self.git.ask("rev-parse", "--is-shallow-repository") == "true"
@@ -150,7 +145,7 @@ class WorkTree:
 
     def _access(self) -> list[tuple[str, str]]:
         """The checkout's own settings by which CI lets git reach the remote."""
-        entries = os.fsdecode(self.git.run("config", "--local", "--includes", "--list", "-z")).split("\0")[:-1]
+        entries = self.git.listed("config", "--local", "--includes", "--list", "-z")
         settings = {entry.partition("\n")[::2]: None for entry in entries if entry.startswith(_ACCESS_SETTINGS)}
         return [
             (key, str(self.top / value) if key == "remote.origin.url" and value.startswith(".") else value)

@@ -127,6 +127,10 @@ class Git:
             raise _failure(arguments[0], status, complaint)
         return None if status else os.fsdecode(output).removesuffix("\n")
 
+    def listed(self, *arguments: str) -> list[str]:
+        """The entries that a command prints with `-z`."""
+        return os.fsdecode(self.run(*arguments)).split("\0")[:-1]
+
     def commit(self, name: str) -> str | None:
         return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
 

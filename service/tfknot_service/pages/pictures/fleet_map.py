@@ -1,7 +1,7 @@
 """The map of links: a column for each stage. A long column names its faults and hubs, and groups the rest."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -105,9 +105,7 @@ def _boxes(
         hubs = sorted((each for each in stage if readers[each.id] > 1), key=lambda each: -readers[each.id])
         named = list(dict.fromkeys([*faulty[:_MOST_OF_A_KIND], *hubs[:_MOST_OF_A_KIND]]))
     yield from (Box(_label(each, times), [each], number) for each in named)
-    folders = defaultdict(list)
-    for workspace in (each for each in stage if each not in named):
-        folders[re.split(r"(?<!:)[/-]", workspace.key)[0]].append(workspace)
+    folders = grouped((re.split(r"(?<!:)[/-]", each.key)[0], each) for each in stage if each not in named)
     largest = sorted(folders, key=lambda folder: -len(folders[folder]))[: _MOST_ROWS - len(named) - 1]
     for folder in (folder for folder in largest if len(folders[folder]) > 1):
         members = folders.pop(folder)
@@ -118,11 +116,8 @@ def _boxes(
 
 def _lines(edges: Sequence[LinkEdge], box_of: Mapping[str, Box]) -> list[MapLine]:
     """Faults first, and then those that stand for most links."""
-    bundles = defaultdict(list)
-    for edge in edges:
-        ends = (box_of[edge.producer_id or ""], box_of[edge.consumer_id])
-        if ends[0] is not ends[1]:
-            bundles[ends].append(edge)
+    ends = ((box_of[edge.producer_id or ""], box_of[edge.consumer_id], edge) for edge in edges)
+    bundles = grouped(((start, end), edge) for start, end, edge in ends if start is not end)
     lines = []
     for (start, end), bundle in sorted(bundles.items(), key=lambda item: (min(map(_rank, item[1])), -len(item[1]))):
         worst = min(bundle, key=_rank).status
