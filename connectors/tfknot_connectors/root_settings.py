@@ -105,12 +105,15 @@ class RootLayout:
         present = [path for path in var_files if files.read(path) is not None]
         if missing := [path for path, is_needed in var_files.items() if is_needed and path not in present]:
             raise InputError(f"the var file {missing[0]} is not in the repository")
-        environment = {
+        return Variables(files=tuple(present), environment=self.environment(folder, values))
+
+    def environment(self, folder: str, values: Mapping[str, str]) -> dict[str, str]:
+        """What `variables` in the settings gives one workspace."""
+        return {
             f"TF_VAR_{name}": filled(value, values) if isinstance(value, str) else json.dumps(value, default=str)
             for entry, _ in self.settings_of(folder)
             for name, value in entry.variables.items()
         }
-        return Variables(files=tuple(present), environment=environment)
 
 
 class _File(Struct, forbid_unknown_fields=True):

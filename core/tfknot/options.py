@@ -113,6 +113,12 @@ class Variables(Struct, frozen=True, kw_only=True):
     def named_files(self) -> list[str]:
         return [value for name, value in self.in_order if name == "var-file"]
 
+    @property
+    def texts(self) -> list[str]:
+        """The values that are given as text, by `-var` or `TF_VAR_*`."""
+        assigned = (value.partition("=")[2] for name, value in self.in_order if name == "var")
+        return [*assigned, *(value for name, value in self.environment.items() if name.startswith("TF_VAR_"))]
+
     def with_files_at(self, locate: Callable[[str], Path | str | None]) -> "Variables":
         """With each var file where `locate` finds it, and without those that it does not find."""
         located = ((name, locate(value) if name == "var-file" else value) for name, value in self.in_order)

@@ -16,7 +16,7 @@ from msgspec import structs
 from tfknot.errors import InputError
 from tfknot.lang.values import Value
 from tfknot.model import StateLocator
-from tfknot.options import Checkout, Keys, Limits
+from tfknot.options import Checkout, Keys, Limits, Variables
 from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.declarations import ModuleCall
 from tfknot.readers.reader import read_file
@@ -138,7 +138,7 @@ class OpenWorkspace:
         variables = self.repository.layout.variables(self._site.files, self._folder, self.workspace.values)
         return stage(root, self._scratch / "upgraded", finder, variables)
 
-    def base(self, var_files: Sequence[Path | str]) -> Checkout | None:
+    def base(self, given: Variables) -> Checkout | None:
         site, repository = self._base_site, self.repository
         if (applied := repository.applied) and not self.is_new:
             own = self._site.outputs
@@ -148,11 +148,12 @@ class OpenWorkspace:
         if not (site and repository.base) or self.is_new:
             return None
         # The prediction tells where the change edits a variable file that it was not given.
-        named = [*repository.paths_of(var_files), *filter(is_variable_file, site.files.under(self._folder))]
+        named = [*repository.paths_of(given.named_files), *filter(is_variable_file, site.files.under(self._folder))]
         ignored = (posixpath.relpath(path, self._folder) for path in filter(is_variable_file, repository.base.ignored))
         variables = repository.base_layout.variables(site.files, self._folder, self.workspace.values)
         variables = structs.replace(variables, unversioned=tuple(ignored))
-        return stage(read_root(site, self._folder), self._scratch / "base", self._find_module, variables, named)
+        given = structs.replace(given.with_files_at(lambda _: None), files=tuple(named))
+        return stage(read_root(site, self._folder), self._scratch / "base", self._find_module, variables, given)
 
     def _outputs(self, folder: str, keys: Keys) -> dict[str, Value] | None:
         workspace = self.repository.environment.get("TF_WORKSPACE") or "default"

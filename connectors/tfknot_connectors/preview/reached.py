@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from tfknot.options import Variables
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot_connectors.git.files import folder_of, join
 from tfknot_connectors.placeholders import fits, pattern_of
 from tfknot_connectors.preview.local import LocalWorkspace
 from tfknot_connectors.preview.repository import LocalRepository
 from tfknot_connectors.preview.runner import WorkspaceRunner
-from tfknot_connectors.revisions.reach import reach_of_files, reach_of_var_files
+from tfknot_connectors.revisions.reach import reach_of_files, reach_of_variables
 from tfknot_connectors.roots.outlines import edits_shared_files, may_be_root, outline_of
 from tfknot_connectors.roots.reading import is_root
 from tfknot_connectors.roots.var_files import VarFileEdits
@@ -20,23 +21,21 @@ from tfknot_connectors.terragrunt.stacks import StackFiles
 _REMOVED = "the change removes or moves this root module. That leaves its state behind, and destroys nothing in it"
 
 
-def reached_workspaces(
-    runner: WorkspaceRunner, given_var_files: Callable[[Path], Iterable[str]]
-) -> list[LocalWorkspace]:
-    """With no base, all. `given_var_files` are those that the command line names for a root module."""
+def reached_workspaces(runner: WorkspaceRunner, given: Callable[[Path], Variables]) -> list[LocalWorkspace]:
+    """With no base, all. `given` has what the command line and the environment give a root module."""
     repository = runner.repository
     if not repository.base:
         return [*runner.workspaces(repository.roots()), *_not_generated(repository), *_not_kept(repository)]
     with repository.base.tree() as base:
-        change = _Change(repository, repository.base_files(base), given_var_files)
+        change = _Change(repository, repository.base_files(base), given)
         whole = set(change.whole_roots())
         edits = change.var_file_edits()
-        listed = runner.workspaces(repository.roots(whole | edits.roots | set(change.roots_by_var_files())))
+        listed = runner.workspaces(repository.roots(whole | edits.roots | set(change.roots_by_variables())))
         unread = dict(edits.unread([(each.folder, each.values) for each in listed]))
         reached = [
             each._replace(problem=each.problem or unread[position]) if position in unread else each
             for position, each in enumerate(listed)
-            if each.folder in whole or position in unread or change.edits_var_file_of(each)
+            if each.folder in whole or position in unread or change.reaches_by_variables(each)
         ]
         return [*reached, *change.unpredictable()]
 
@@ -58,12 +57,13 @@ def _not_generated(repository: LocalRepository) -> Iterator[LocalWorkspace]:
 class _Change:
     """The files in which a checkout differs from its base."""
 
-    def __init__(
-        self, repository: LocalRepository, base: StackFiles, given_var_files: Callable[[Path], Iterable[str]]
-    ) -> None:
-        self._repository, self._base, self._given = repository, base, given_var_files
+    def __init__(self, repository: LocalRepository, base: StackFiles, given: Callable[[Path], Variables]) -> None:
+        self._repository, self._base, self._given = repository, base, given
         self._paths = repository.changed_paths(base)
-        self._has_given = bool(list(given_var_files(repository.top)))
+        self._edits_data = not all(is_configuration_file(posixpath.basename(path)) for path in self._paths)
+        self._has_given = bool(given(repository.top).named_files)
+        self._given_texts = given(repository.top).texts
+        self._given_paths = repository.paths_of(text for text in self._given_texts if text.startswith("/"))
 
     def whole_roots(self) -> Iterator[str]:
         """Those of which every workspace is reached."""
@@ -88,29 +88,38 @@ class _Change:
 
     def _var_files(self, folder: str, values: Mapping[str, str]) -> list[str]:
         repository = self._repository
-        given = self._given(repository.top / folder) if self._has_given else ()
+        given = self._given(repository.top / folder).named_files if self._has_given else ()
         return [*repository.layout.var_files(folder, values), *repository.paths_of(given)]
 
-    def roots_by_var_files(self) -> Iterator[str]:
-        """Those of which some workspace may take an edited var file."""
-        files = self._repository.files
-        # Most changes edit only code, and need not wait while every root module's var files are read.
-        edits_data = not all(is_configuration_file(posixpath.basename(path)) for path in self._paths)
-        for folder in self._repository.candidates if self._paths else ():
-            for name in self._var_files(folder, {}):
-                home = folder_of(name)
-                beside = filter(pattern_of(posixpath.basename(name)).fullmatch, files.names(home))
-                named = [join(home, each) for each in beside]
-                reach = reach_of_var_files(files, folder, named) if edits_data else reach_of_files(files, named)
-                if not reach.files.isdisjoint(self._paths) or any(fits(path, name) for path in self._paths):
-                    yield folder
+    def _edits_what_variables_name(self, folder: str, values: Mapping[str, str], var_files: Iterable[str]) -> bool:
+        repository = self._repository
+        if self._edits_data:
+            texts = [*repository.layout.environment(folder, values).values(), *self._given_texts]
+            reach = reach_of_variables(repository.files, folder, [*var_files, *self._given_paths], texts)
+        else:
+            # Most changes edit only code, and need not wait while every root module's var files are read.
+            reach = reach_of_files(repository.files, var_files)
+        return any(map(reach.covers, self._paths))
 
-    def edits_var_file_of(self, workspace: LocalWorkspace) -> bool:
+    def roots_by_variables(self) -> Iterator[str]:
+        """Those of which some workspace may take an edited var file, or an edited file's path from a variable."""
+        return filter(self._may_reach_by_variables, self._repository.candidates if self._paths else ())
+
+    def _may_reach_by_variables(self, folder: str) -> bool:
+        patterns, present = self._var_files(folder, {}), []
+        for pattern in patterns:
+            home, name = posixpath.split(pattern)
+            beside = filter(pattern_of(name).fullmatch, self._repository.files.names(home or "."))
+            present += [join(home, each) for each in beside]
+        is_edited = any(fits(path, pattern) for pattern in patterns for path in self._paths)
+        return is_edited or self._edits_what_variables_name(folder, {}, present)
+
+    def reaches_by_variables(self, workspace: LocalWorkspace) -> bool:
+        folder, values = workspace.folder, workspace.values
         # Where the workspaces could not be listed, any of them may take it.
-        named = self._var_files(workspace.folder, workspace.values)
-        if workspace.problem and named:
-            return workspace.folder in self.roots_by_var_files()
-        return not reach_of_var_files(self._repository.files, workspace.folder, named).files.isdisjoint(self._paths)
+        if workspace.problem:
+            return self._may_reach_by_variables(folder)
+        return self._edits_what_variables_name(folder, values, self._var_files(folder, values))
 
     def var_file_edits(self) -> VarFileEdits:
         repository = self._repository

@@ -87,10 +87,15 @@ def reach_of_files(files: FileTree, paths: Iterable[str]) -> FilesRead:
     return FilesRead(files=frozenset(_with_links(files, paths)))
 
 
-def reach_of_var_files(files: FileTree, root: str, paths: Iterable[str]) -> FilesRead:
-    """With the files whose paths they give to the root module."""
-    named = _named_in_data(files, root, set(paths), computes_paths=True)
-    return reach_of_files(files, {*named, *(path for place in named for path in files.under(place))})
+def reach_of_variables(files: FileTree, root: str, paths: Iterable[str], values: Iterable[str]) -> FilesRead:
+    """The var files and others at `paths`, with the files whose paths they or the variables' `values` give."""
+    given = (join(root, path) for value in values for path in _upward_paths(f"{value}/" if value == ".." else value))
+    named = _named_in_data(files, root, {*paths, *given}, computes_paths=True)
+    # The module calls tell which configuration files count.
+    below = (
+        path for place in named for path in files.under(place) if not is_configuration_file(posixpath.basename(path))
+    )
+    return FilesRead(files=frozenset(_with_links(files, {*named, *below})), data=frozenset(named))
 
 
 def reach_through_variable(sources: Iterable[bytes], name: str, folder: str) -> FilesRead:
@@ -174,12 +179,16 @@ def _named_in_data(files: FileTree, root: str, data: set[str], computes_paths: b
                     text = to_text(files.read(path) or b"")
             calls = _FILE_CALL.finditer(text) if "${" in text or "%{" in text else ()
             named = {join(root, _certain_part(call)) for call in calls if call["path"]}
-            for match in _UPWARD_PATH.finditer(text) if holds_paths else ():
-                certain = posixpath.dirname(match["path"]) if match["after"] else match["path"].rstrip()
+            for certain in _upward_paths(text) if holds_paths else ():
                 named |= {join(root, certain), join(folder_of(path), certain)}
             pending += named - found
             found |= named
     return found
+
+
+def _upward_paths(text: str) -> Iterator[str]:
+    for match in _UPWARD_PATH.finditer(text):
+        yield posixpath.dirname(match["path"]) if match["after"] else match["path"].rstrip()
 
 
 def _is_found_by_name(name: str) -> bool:

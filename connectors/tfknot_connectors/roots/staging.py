@@ -1,7 +1,7 @@
 """Puts on disk the files that a root module reads, laid out as the engine would find them."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from tfknot.model import Diagnostic
 from tfknot.options import Checkout, Limits, ModuleFinder, Variables
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot_connectors.git.files import DiskFiles, Writer, folder_of, join
-from tfknot_connectors.revisions.reach import reach_of, reach_of_var_files
+from tfknot_connectors.revisions.reach import reach_of, reach_of_variables
 from tfknot_connectors.revisions.site import parse
 from tfknot_connectors.roots.reading import RootModule
 from tfknot_connectors.terragrunt.configs import download
@@ -25,11 +25,17 @@ _DOWNLOADED = ".downloaded"
 
 
 def stage(
-    root: RootModule, top: Path, modules: ModuleFinder, variables: Variables, named: Iterable[str] = ()
+    root: RootModule, top: Path, modules: ModuleFinder, variables: Variables, given: Variables | None = None
 ) -> Checkout:
-    """Into the new folder `top`. The files of `variables`, and those `named` besides, are paths in the repository."""
+    """Into the new folder `top`. The files of `variables`, are paths in the repository.
+
+    So are those of `given`, which the prediction gets in another way, and for which only the files are needed.
+    """
     files, writer = root.site.files, Writer(top, root.site.limits)
-    paths = (root.reach | reach_of_var_files(files, root.folder, [*variables.named_files, *named])).paths(files)
+    reach = root.reach
+    for each in filter(None, (variables, given)):
+        reach |= reach_of_variables(files, root.folder, each.named_files, each.texts)
+    paths = reach.paths(files)
     writer.copy(files, paths)
     # A module's folder that holds only other files must not look deleted: the engine takes it for an empty module.
     for module in root.reach.modules - set(map(folder_of, paths)):

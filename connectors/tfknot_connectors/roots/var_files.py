@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 
 from tfknot.errors import InputError
 from tfknot.hcl.expressions import Expression
@@ -12,8 +11,8 @@ from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.parsing import parse_values
 from tfknot.readers.configuration.trees import FileTree
 from tfknot.text import to_text
-from tfknot_connectors.git.files import join, parents
-from tfknot_connectors.placeholders import pattern_of
+from tfknot_connectors.git.files import folder_of, join, parents
+from tfknot_connectors.placeholders import fits
 from tfknot_connectors.revisions.reach import FilesRead, reach_of_files
 from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
@@ -67,14 +66,14 @@ class VarFileEdits:
         """The root module that the file lies in, or else all that lie beside it, and any whose settings name it."""
         sides = (self._new.files, self._base)
         home = next((folder for folder in parents(path) if any(is_root(files, folder) for files in sides)), ".")
-        is_excluded = any(fnmatchcase(posixpath.dirname(path), each) for each in self._layout.exclude)
+        is_excluded = self._layout.excludes(folder_of(path))
         is_for_plans = not (is_excluded or _FOR_ILLUSTRATION.search(posixpath.relpath(path, home)))
         is_own = home in self._reaches and outline_of(self._new, home, self._layout).has_backend
         return [
             folder
             for folder in self._reaches
             if (is_for_plans and (folder == home or (not is_own and home in parents(folder))))
-            or any(pattern_of(name).fullmatch(path) for name in self._var_files(folder, {}))
+            or any(fits(path, name) for name in self._var_files(folder, {}))
         ]
 
     def _edited_variables(self, path: str) -> list[str] | None:

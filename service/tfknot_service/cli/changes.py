@@ -139,7 +139,7 @@ class WorkspaceChange:
         arguments |= {"engine": options.modelled, "provider_tables": learnt_tables(os.environ)}
         new = upgraded or opened.new()
         self.predictor, self._base_problem = open_predictor(
-            state, new, lambda: opened.base(variables.named_files) or present, **arguments
+            state, new, lambda: opened.base(variables) or present, **arguments
         )
         self._without_base = partial(tfknot.Predictor, state, new, **arguments)
         self.leaves_state = bool(opened.locator and opened.states.is_left(opened.locator, opened.workspace.name))

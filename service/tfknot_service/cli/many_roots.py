@@ -30,7 +30,7 @@ def run_on_many(folder: Path, options: PreviewOptions, analysis: Analyser, upgra
         if upgrades:
             chosen = runner.workspaces(repository.roots())
         else:
-            chosen = reached_workspaces(runner, lambda root: plan_options(options, root)[1].named_files)
+            chosen = reached_workspaces(runner, lambda root: plan_options(options, root)[1])
         report = with_readers(runner, runner.run(chosen, analysis))
         # A wrong folder or a misspelt source must not pass for a change that harms nothing.
         if not (chosen or any(map(repository.holds, repository.candidates))):

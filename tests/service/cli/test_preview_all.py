@@ -349,3 +349,30 @@ def test_a_folder_of_files_that_root_modules_link_to_is_one_only_with_a_state_of
     checkout.write({"shared/main.tf": TRIGGERED % 2})
     both = {("dev", "default"): "destroys", ("prod", "default"): "destroys"}
     assert outcomes(checkout) == outcomes(checkout, "--no-base") == both
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments", "environment"),
+    [
+        ("roots: [{path: app, variables: {path: '../text/{workspace}'}}]", [], {}),
+        ("", ["--var=path=../text/default"], {}),
+        ("", [], {"TF_VAR_path": "../text/default"}),
+        ("", [], {"TF_CLI_ARGS_plan": "-var path=../text/default"}),
+        ("", [], {"TF_VAR_path": "{top}/text/default"}),
+    ],
+)
+def test_a_file_whose_path_is_a_variable_s_value_reaches_the_workspace(tmp_path, settings, arguments, environment):
+    files = {"app/main.tf": 'variable "path" {}\n' + TRIGGERED % "${file(var.path)}", "app/terraform.tfstate": state()}
+    checkout = branch_of(tmp_path, files | {"text/default": "1", "text/other": "1", ".tfknot.yaml": settings})
+    environment = {name: value.format(top=checkout.path) for name, value in environment.items()}
+    checkout.write({"text/other": "2"})
+    assert outcomes(checkout, *arguments, **environment) == {}
+    checkout.write({"text/default": "2"})
+    assert outcomes(checkout, *arguments, **environment) == {("app", "default"): "destroys"}
+
+
+def test_a_change_cannot_exclude_the_var_file_that_it_edits(tmp_path):
+    files = {"app/main.tf": FROM_VARIABLE, "app/terraform.tfstate": state("unset"), "vars/a.tfvars": 'trigger = "1"'}
+    checkout = branch_of(tmp_path, files)
+    checkout.write({"vars/a.tfvars": 'trigger = "2"', ".tfknot.yaml": "exclude: vars"})
+    assert outcomes(checkout) == {("app", "default"): "unknown"}

@@ -280,3 +280,11 @@ def test_a_unit_that_is_given_the_top_of_the_repository(start, change, outcome):
     files |= {"prod/terragrunt.hcl": unit, "root.hcl": ""}
     service = start({"prod.tfstate": samples.state("1")}, files, roots=BY_FOLDER)
     assert service.status(change)[1].startswith(f"Outcome: {outcome}")
+
+
+def test_a_file_whose_path_is_among_the_variables_of_the_settings_is_predicted(start):
+    files = {"app/main.tf": 'variable "path" {}\n' + TRIGGERED % "${file(var.path)}", "text/a": "1"}
+    roots = [BY_FOLDER[0] | {"variables": {"path": "../text/a"}}]
+    service = start({"app.tfstate": samples.state()}, files, roots=roots)
+    service.status({"text/a": "2"})
+    assert service.proposed() == {("pr-7", "app.tfstate"): ["delete-create"]}

@@ -22,7 +22,7 @@ from tfknot_connectors.git.trees import CommitTree
 from tfknot_connectors.modules.cache import Modules
 from tfknot_connectors.modules.hosts import Hosts
 from tfknot_connectors.repository_settings import RepositorySettings
-from tfknot_connectors.revisions.reach import reach_of_var_files
+from tfknot_connectors.revisions.reach import FilesRead, reach_of_variables
 from tfknot_connectors.revisions.site import OutputsOf, RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.commits import CommitFiles
@@ -112,10 +112,15 @@ class Watched:
         top = str(Path(self.remote.path).resolve()) if self.remote.scheme == "file" else _TOP
         return RepositoryRevision(tree, top, self._settings.limits, self.repository.environment, outputs, base)
 
+    def read_for_variables(self, tree: FileTree, folder: str, values: Mapping[str, str]) -> FilesRead:
+        """A workspace's var files, and the files whose paths its variables give."""
+        texts = self.layout.environment(folder, values).values()
+        return reach_of_variables(tree, folder, self.layout.var_files(folder, values), texts)
+
     def workspace_fingerprint(
         self, tree: CommitFiles, root_fingerprint: str, folder: str, values: Mapping[str, str]
     ) -> str:
-        paths = sorted(reach_of_var_files(tree, folder, self.layout.var_files(folder, values)).files)
+        paths = sorted(self.read_for_variables(tree, folder, values).files)
         return f"{tree.fingerprint(paths, f'{root_fingerprint}{sorted(values.items())}')}/{self.salt}"
 
 

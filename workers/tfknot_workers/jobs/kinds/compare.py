@@ -7,7 +7,6 @@ from msgspec import field, structs
 
 from tfknot_connectors.git.files import parents
 from tfknot_connectors.git.trees import changed_paths
-from tfknot_connectors.revisions.reach import reach_of_var_files
 from tfknot_connectors.roots.commits import CommitFiles
 from tfknot_connectors.roots.outlines import RootOutline, edits_shared_files, find_roots
 from tfknot_connectors.roots.var_files import VarFileEdits
@@ -114,9 +113,9 @@ def _touched(
     }
     for assignment in assignments:
         folder, values = assignment.folder, assignment.values
-        var_files = reach_of_var_files(tree, folder, watched.layout.var_files(folder, values)).files
+        by_variables = watched.read_for_variables(tree, folder, values)
         # A root module that a branch deletes is planned by nobody.
-        if (by_folder[folder] or not var_files.isdisjoint(changed)) and tree.names(folder):
+        if (by_folder[folder] or any(map(by_variables.covers, changed))) and tree.names(folder):
             both_sides = f"{assignment.fingerprint}{by_folder[folder]}"
             yield assignment.id, watched.workspace_fingerprint(tree, both_sides, folder, values)
 
