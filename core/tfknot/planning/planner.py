@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from tfknot.addrs import is_within
 from tfknot.errors import InputError
-from tfknot.graph.changes.change_set import from_plan
 from tfknot.graph.changes.refresh import after_apply, refreshed_again
 from tfknot.graph.changes.staging import split
 from tfknot.graph.configuration.builder import ConfigurationGraph
@@ -172,12 +171,9 @@ class SavedPlanner(Planner):
         is_likeliest = given.apply_cycle is None or given.apply_cycle.graph.changes is given.changes
         if not (given.plan and is_idle and is_likeliest):
             raise CannotPlanError
-        workspace = given.workspace
         changes = tuple(item for item in given.plan.changes if not item.deposed)
         changing = (item for item in changes if item.action != "no-op")
-        renewed = refreshed_again(workspace, result.workspace.state, changing)
-        state = replace(workspace.state, objects=(*workspace.state.objects, *renewed))
-        later = from_plan(replace(given.plan, changes=changes), state, workspace.graph)
+        later = refreshed_again(given.workspace, replace(given.plan, changes=changes), result.workspace.state, changing)
         return SavedPlanner(given.with_changes(given.scenario, later))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tfknot.addrs import LocalProvider, Resource
-from tfknot.graph.changes.change_set import ChangeSet, from_plan
+from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.refresh import refreshed_again
 from tfknot.graph.changes.staging import with_replacement_order
 from tfknot.graph.workspace import WorkspaceGraph
@@ -40,9 +40,8 @@ def alternatives(workspace: WorkspaceGraph, plan: Plan) -> Iterator[Alternative]
         if (differences := tuple(chosen.values())) not in tried:
             tried.add(differences)
             other = replace(plan, changes=tuple(chosen.get(item, item) for item in plan.changes))
-            renewed = refreshed_again(workspace, plan.previous_state, differences)
-            state = replace(workspace.state, objects=(*workspace.state.objects, *renewed))
-            yield Alternative(from_plan(other, state, workspace.graph), differences, is_plausible)
+            changes = refreshed_again(workspace, other, plan.previous_state, differences)
+            yield Alternative(changes, differences, is_plausible)
 
 
 def _ranked(item: ResourceChange) -> list[Action]:

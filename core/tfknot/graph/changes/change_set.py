@@ -17,6 +17,7 @@ from tfknot.model import Action, Plan, ResourceChange, State
 
 CREATING: frozenset[Action] = frozenset({"create", "read", "update", "delete-create", "create-delete", "create-forget"})
 FORGETTING: frozenset[Action] = frozenset({"forget", "create-forget"})
+REMOVING: frozenset[Action] = frozenset({"delete", "forget"})
 REPLACING: frozenset[Action] = frozenset({"delete-create", "create-delete", "create-forget"})
 
 

@@ -2,11 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tfknot.addrs import Address
+from tfknot.graph.changes.change_set import REMOVING
+from tfknot.graph.changes.refresh import Refresh
 from tfknot.lang.values import (
     ListValue,
     MapValue,
@@ -38,30 +41,25 @@ def after_apply(start: Start, context: WalkContext, changes: Iterable[ResourceCh
     managed = [change for change in changes if change.managed]
     planned: dict[Address, ResourceChange] = {change.address: change for change in managed if not change.deposed}
     cleared = {change.address for change in managed if change.deposed}
+    graph = context.plan_graph.graph
+    applied = partial(_applied, context, Refresh(graph, graph.engine, context.create_before_destroy))
 
     successors = {}
     for block in context.stored.blocks:
         for address, stored in context.stored.instances(block):
             moved = replace(stored, address=address, deposed=() if address in cleared else stored.deposed)
-            successors[stored] = _applied(context, moved, planned.pop(address)) if address in planned else moved
-    created = (_applied(context, StoredInstance(address, None, (), None), planned[address]) for address in planned)
+            successors[stored] = applied(moved, planned.pop(address)) if address in planned else moved
+    created = (applied(StoredInstance(address, None, (), None), planned[address]) for address in planned)
     instances = [instance for instance in (*successors.values(), *created) if instance.current or instance.deposed]
     state = replace(start.state, objects=tuple(_objects(instances)))
     return Start(state, instances, _carried_over(start.base, successors) if start.base else None)
 
 
-def _applied(context: WalkContext, stored: StoredInstance, change: ResourceChange) -> StoredInstance:
-    if change.action in ("delete", "forget"):
+def _applied(context: WalkContext, refresh: Refresh, stored: StoredInstance, change: ResourceChange) -> StoredInstance:
+    if change.action in REMOVING:
         return replace(stored, current=None)
-    graph, block = context.plan_graph.graph, change.block
-    current = Objects(
-        block,
-        change.module,
-        change.provider,
-        (change.key,),
-        graph.dependencies(block),
-        create_before_destroy=block in context.create_before_destroy,
-    )
+    block = change.block
+    current = refresh.applied(Objects(block, change.module, change.provider, (change.key,)))
     value = context.evaluated.planned.get(stored.address)
     if value is None:
         return replace(stored, current=current)

@@ -19,19 +19,12 @@ def refreshed_state(context: WalkContext, state: State) -> State:
 def _objects(context: WalkContext) -> Iterator[tuple[Objects, Key]]:
     graph, outcomes = context.plan_graph.graph, context.outcomes
     planned = {(item.block, item.module, item.key): item for item in outcomes.changes if not item.deposed}
-    refresh = Refresh(graph, graph.engine)
+    refresh = Refresh(graph, graph.engine, context.create_before_destroy)
 
     def refreshed(item: Objects, key: Key) -> Objects:
-        """An object that is removed, or not planned at all, keeps what is stored."""
+        """An object that is not planned at all keeps what is stored."""
         change = planned.get((item.block, item.module, key))
-        if change is None or not item.managed or change.action in ("delete", "forget"):
-            return item
-        return replace(
-            item,
-            provider=change.provider,
-            dependencies=refresh.dependencies(item, changing=change.action != "no-op"),
-            create_before_destroy=item.block in context.create_before_destroy,
-        )
+        return refresh.refreshed(item, change) if change else item
 
     for block in context.stored.blocks:
         if not is_managed(block) and graph.covers(block):
