@@ -50,8 +50,7 @@ class PlanCost:
 
     def _load_of_part(self) -> ChangeWork:
         counts = self.plan.counts
-        own = replace(self.changes, planned=tuple(item for item in self.changes.planned if counts.holds(item.block)))
-        load = load_of(own, self.workspace)
+        load = load_of(self.changes.only(lambda item: counts.holds(item.block)), self.workspace)
         stored = sum(len(item.keys) for item in counts.objects)
         nodes = load.nodes * self.plan.block_count // (self.workspace.block_count or 1)
         return replace(load, stored_instances=stored, nodes=nodes)

@@ -33,6 +33,12 @@ class Replacement(NamedTuple):
     block: Resource
     changes: ChangeSet
     load: ChangeWork
+    seconds: float
+
+    @classmethod
+    def of(cls, block: Resource, changes: ChangeSet, workspace: WorkspaceGraph) -> "Replacement":
+        load = load_of(changes, workspace)
+        return cls(block, changes, load, estimate(workspace.engine, load).seconds)
 
 
 class Sizes:
@@ -78,11 +84,8 @@ class Sizes:
         has_edges = largest in stored.named or not stored.objects.keys().isdisjoint(stored.dependencies[largest])
         if not (finalists and has_edges):
             finalists.append(largest)
-        results = []
-        for block in dict.fromkeys(finalists):
-            changes = self._replacing(block)
-            results.append(Replacement(block, changes, load_of(changes, workspace)))
-        return max(results, key=lambda result: estimate(engine, result.load).seconds)
+        replacements = (Replacement.of(block, self._replacing(block), workspace) for block in dict.fromkeys(finalists))
+        return max(replacements, key=attrgetter("seconds"))
 
     def _replacing(self, root: Resource) -> ChangeSet:
         objects = (item for block in self._stored.closure([root]) for item in self._stored.objects[block])

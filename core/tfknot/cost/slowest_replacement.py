@@ -2,11 +2,9 @@
 
 import heapq
 from collections.abc import Callable, Collection, Iterator
-
-from msgspec.structs import replace
+from operator import attrgetter
 
 from tfknot.addrs import Resource, is_managed, root_unit
-from tfknot.cost.change import estimate, load_of
 from tfknot.cost.sizes import Replacement
 from tfknot.graph.changes.change_set import REPLACING, ChangeSet
 from tfknot.graph.changes.whatif import replacing
@@ -18,6 +16,7 @@ _BUDGET = 200_000
 _MOST_PREDICTIONS = 3
 # Below this the order of the candidates matters to nobody.
 _NOTICEABLE_SECONDS = 1
+_seconds = attrgetter("seconds")
 
 Predict = Callable[[Resource, frozenset[Resource]], ChangeSet | None]
 """The predicted changes of at least these blocks when one is replaced. None where not all of them are seen."""
@@ -28,23 +27,18 @@ def slowest_replacement(workspace: WorkspaceGraph, by_state: Resource, predict: 
 
     References and the provider tables give an upper bound for each block. A prediction then settles the highest.
     """
-
-    def seconds(replacement: Replacement) -> float:
-        return estimate(workspace.engine, replacement.load).seconds
-
-    bounds = heapq.nlargest(_MOST_PREDICTIONS, _by_references(workspace, by_state), key=seconds)
+    bounds = heapq.nlargest(_MOST_PREDICTIONS, _by_references(workspace, by_state), key=_seconds)
     settled: list[Replacement] = []
     for bound in bounds:
-        if settled and seconds(bound) <= max(_NOTICEABLE_SECONDS, *map(seconds, settled)):
+        if settled and bound.seconds <= max(_NOTICEABLE_SECONDS, *map(_seconds, settled)):
             break
         settled.append(_predicted(workspace, bound, predict))
-    return max(settled, key=seconds, default=None)
+    return max(settled, key=_seconds, default=None)
 
 
 def slowest_in_part(workspace: WorkspaceGraph, by_state: Resource, units: Collection[str]) -> Replacement | None:
     """The same for some resources and module calls of the root module, by references alone."""
-    bounds = _by_references(workspace, by_state, units)
-    return max(bounds, key=lambda bound: estimate(workspace.engine, bound.load).seconds, default=None)
+    return max(_by_references(workspace, by_state, units), key=_seconds, default=None)
 
 
 def _by_references(
@@ -60,10 +54,9 @@ def _by_references(
         if block in replaced:
             continue
         simulated = replacing(workspace, block)
-        replaced.update(item.block for item in simulated.planned if item.action in REPLACING)
-        own = replace(simulated, planned=tuple(item for item in simulated.planned if is_inside(item.block)))
-        yield Replacement(block, own, load_of(own, workspace))
-        work += sum(10 + len(item.dependencies) for item in simulated.planned)
+        replaced |= simulated.blocks(*REPLACING)
+        yield Replacement.of(block, simulated.only(lambda item: is_inside(item.block)), workspace)
+        work += simulated.weight
         if work > _BUDGET:
             return
 
@@ -91,5 +84,4 @@ def _predicted(workspace: WorkspaceGraph, bound: Replacement, predict: Predict) 
         return bound
     # The prediction can also hold the change that is proposed, which is no part of the worst case.
     changes = ChangeSet(tuple(item for item in predicted.planned if item.block in reached))
-    settled = Replacement(bound.block, changes, load_of(changes, workspace))
-    return min(settled, bound, key=lambda item: estimate(workspace.engine, item.load).seconds)
+    return min(Replacement.of(bound.block, changes, workspace), bound, key=_seconds)

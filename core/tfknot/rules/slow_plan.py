@@ -43,7 +43,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
     yield from filter(None, (change, every_plan))
     # A change that is as slow as the worst case has said it all.
     reported = estimate(engine, result.load).seconds
-    if slowest and (not change or reported < 0.9 * estimate(engine, slowest.load).seconds):
+    if slowest and (not change or reported < 0.9 * slowest.seconds):
         yield from filter(None, [_of_changes(subject, slowest, 0 if every_plan else time.unchanged_seconds)])
 
 
@@ -56,7 +56,7 @@ def _of_changes(subject: Subject, worst_case: Replacement | None, unchanged_seco
     `unchanged_seconds` is the rest of the plan, which counts where only the sum is slow.
     """
     result, thresholds = subject.result, subject.thresholds
-    replaced, changes, load = worst_case or (None, result.changes, result.load)
+    replaced, changes, load, *_ = worst_case or (None, result.changes, result.load)
     workspace = subject.workspace if worst_case else result.workspace
     engine = workspace.engine
     cost = estimate(engine, load)

@@ -1,6 +1,6 @@
 """What else a plan could be, where a prediction leaves actions in doubt, or plan JSON or a state leaves things out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from tfknot.addrs import LocalProvider, Resource
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.refresh import refreshed_again
-from tfknot.graph.changes.staging import with_replacement_order
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Action, Plan, ResourceChange
 
@@ -70,14 +69,14 @@ def as_if_inherited(changes: ChangeSet) -> ChangeSet:
     return changes.amended(lambda item: item.action == "delete" and item.block in heirs, create_before_destroy=True)
 
 
-def as_if_declared(workspace: WorkspaceGraph, changes: ChangeSet) -> tuple[list[Resource], ChangeSet]:
-    """The replaced blocks that are only guessed to lose create_before_destroy, and the changes if they keep it.
+def guessed_to_inherit(workspace: WorkspaceGraph, blocks: Iterable[Resource]) -> list[Resource]:
+    """A state does not tell whether a block sets create_before_destroy or inherits it. Only the latter can lose it."""
+    return [name for name in blocks if name in workspace.undeclared and name in workspace.stored.create_before_destroy]
 
-    A state does not tell a block that sets it from one that inherits it, and only the latter can lose it.
-    """
-    guessed = (
-        changes.blocks("delete-create") & workspace.undeclared.keys() & workspace.stored.create_before_destroy.keys()
-    )
+
+def as_if_declared(workspace: WorkspaceGraph, changes: ChangeSet) -> tuple[list[Resource], ChangeSet]:
+    """The replaced blocks that are only guessed to lose create_before_destroy, and the changes if they keep it."""
+    guessed = set(guessed_to_inherit(workspace, changes.blocks("delete-create")))
     inheriting = {name for block in guessed for name in workspace.dependencies(block)}
-    declared = with_replacement_order(changes, lambda item: item.action == "create-delete" or item.block in guessed)
+    declared = changes.with_replacement_order(lambda item: item.action == "create-delete" or item.block in guessed)
     return sorted(guessed - inheriting or guessed), declared

@@ -45,6 +45,13 @@ class Planned(Struct, frozen=True, gc=False):
     def addresses(self) -> list[ResourceInstance]:
         return [ResourceInstance.of(self.block, self.module, key) for key in self.keys]
 
+    def in_order(self, *, creates_first: bool) -> "Planned":
+        """A replacement with or without create_before_destroy. Any other change stays as it is."""
+        if self.action not in ("create-delete", "delete-create"):
+            return self
+        action: Action = "create-delete" if creates_first else "delete-create"
+        return replace(self, action=action, create_before_destroy=creates_first)
+
     def destroy_nodes(self, forget_is_ordered: bool) -> int:
         """For each instance."""
         return len(self.deposed) + (self.action in DESTROYING or (forget_is_ordered and self.action in FORGETTING))
@@ -69,12 +76,21 @@ class ChangeSet(Struct, frozen=True, dict=True):
     def changing(self) -> Census[Planned]:
         return Census([item for item in self.planned if item.action != "no-op"])
 
+    @property
+    def weight(self) -> int:
+        """A measure of tfknot's own work on these changes, by which searches keep to their budgets."""
+        return sum(10 + len(item.dependencies) for item in self.planned)
+
     def blocks(self, *actions: Action) -> set[Resource]:
         """The resources that have an instance with one of these actions."""
         return {item.block for item in self.planned if item.action in actions}
 
     def only(self, is_kept: Callable[[Planned], bool]) -> "ChangeSet":
         return replace(self, planned=tuple(filter(is_kept, self.planned)))
+
+    def with_replacement_order(self, creates_first: Callable[[Planned], bool]) -> "ChangeSet":
+        """Decide anew which replacements create before they destroy."""
+        return replace(self, planned=tuple(item.in_order(creates_first=creates_first(item)) for item in self.planned))
 
     def amended(self, is_meant: Callable[[Planned], bool], **fields: object) -> "ChangeSet":
         """With other `fields` in some of the changes."""

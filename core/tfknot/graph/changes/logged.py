@@ -71,12 +71,7 @@ def _as_logged(item: Planned, marks: dict[Address, set[str]]) -> Planned:
     found = marks.get(parse_address(item.address), set())
     if "forget" in found:
         return replace(item, action="forget")
-    if item.action in ("create-delete", "delete-create") and found - {""}:
-        creates_first = "destroy deposed" in found
-        return replace(
-            item, action="create-delete" if creates_first else "delete-create", create_before_destroy=creates_first
-        )
-    return item
+    return item.in_order(creates_first="destroy deposed" in found) if found - {""} else item
 
 
 def _new(workspace: WorkspaceGraph, address: Address) -> Planned:

@@ -1,12 +1,12 @@
 """Splits a set of changes into what a `-target` applies and what is left for the next plan."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from tfknot.addrs import Address, Key, Resource, split_module
-from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.changes.change_set import REMOVING, ChangeSet, Planned
 from tfknot.graph.changes.targeting import TargetedDestroy, TargetedPlan
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.workspace import WorkspaceGraph
@@ -49,10 +49,8 @@ def _split_plan(
     # Plan JSON does not show which resource sets create_before_destroy.
     declaring = workspace.create_before_destroy.declaring
     inheriting = plan.create_before_destroy(declaring) if workspace.state.complete else plan.kept
-    ordered = with_replacement_order(
-        ChangeSet(tuple(first)), lambda item: item.action == "create-delete" and item.block in inheriting
-    )
-    return list(ordered.planned), second
+    first = [item.in_order(creates_first=item.action == "create-delete" and item.block in inheriting) for item in first]
+    return first, second
 
 
 def _part(item: Planned, keys: Iterable[Key], *, current: bool, deposed: bool) -> Iterator[Planned]:
@@ -99,7 +97,7 @@ def _returning(workspace: WorkspaceGraph, applied: Iterable[Planned]) -> Iterato
     """What has a node in every plan: a diff that never settles, a check's read, and an instance with conditions."""
     for item in applied:
         declaration = workspace.graph.declarations.get(item.block)
-        if declaration is None or item.action in ("delete", "forget"):
+        if declaration is None or item.action in REMOVING:
             continue
         settled = replace(item, dependencies=workspace.dependencies(item.block), deposed=())
         if item.block in workspace.volatile and item.action == "create":
@@ -109,15 +107,3 @@ def _returning(workspace: WorkspaceGraph, applied: Iterable[Planned]) -> Iterato
             yield settled
         elif declaration.has_conditions and item.managed:
             yield replace(settled, action="no-op")
-
-
-def with_replacement_order(changes: ChangeSet, creates_first: Callable[[Planned], bool]) -> ChangeSet:
-    """Decide anew which replacements create before they destroy."""
-
-    def decided(item: Planned) -> Planned:
-        if item.action not in ("create-delete", "delete-create"):
-            return item
-        first = creates_first(item)
-        return replace(item, action="create-delete" if first else "delete-create", create_before_destroy=first)
-
-    return replace(changes, planned=tuple(map(decided, changes.planned)))

@@ -34,6 +34,7 @@ from tfknot.graph.configuration.nodes import (
 from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.walks import ReachableMarks, components, reachable
+from tfknot.grouping import grouped
 from tfknot.model import Configuration, Declaration, Objects, Reference
 
 
@@ -185,12 +186,8 @@ class ConfigurationGraph:
     @cached_property
     def literal_keys(self) -> dict[str, set[Key]]:
         """The instance keys that references spell out, by block."""
-        found: dict[str, set[Key]] = defaultdict(set)
-        for references in self.references.values():
-            for reference in references:
-                if reference.key is not None:
-                    found[reference.target].add(reference.key)
-        return dict(found)
+        keyed = (item for references in self.references.values() for item in references if item.key is not None)
+        return {block: set(keys) for block, keys in grouped((item.target, item.key) for item in keyed).items()}
 
     @cached_property
     def waiters(self) -> dict[str, list[str]]:

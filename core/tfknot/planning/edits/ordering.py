@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from tfknot.addrs import Resource, join, label_of, module_of, name_in_module
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.changes.staging import with_replacement_order
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.hcl.references import listed_references
@@ -137,8 +136,8 @@ class SetCreateBeforeDestroy(Edit, frozen=True):
 
     def in_changes(self, workspace: WorkspaceGraph, changes: ChangeSet) -> ChangeSet:
         affected = self.affected(workspace, changes)
-        return with_replacement_order(
-            changes, lambda item: item.block in affected or (self.value and item.action == "create-delete")
+        return changes.with_replacement_order(
+            lambda item: item.block in affected or (self.value and item.action == "create-delete")
         )
 
     def affected(self, workspace: WorkspaceGraph, changes: ChangeSet) -> set[Resource]:

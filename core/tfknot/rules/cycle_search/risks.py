@@ -11,7 +11,7 @@ from tfknot.fixes.base_first import apply_first
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.apply.cycles import CyclePath, cycle_paths_of
 from tfknot.graph.apply.nodes import blocks_with
-from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.alternatives import guessed_to_inherit
 from tfknot.graph.changes.whatif import ASSUMPTIONS, AssumedChange
 from tfknot.graph.cycle_patterns import ORDER_WARNING
 from tfknot.grouping import unique
@@ -83,7 +83,7 @@ class _Searcher:
             seen = set()
             for dependents in ASSUMPTIONS:
                 result = self._subject.future.plan(Scenario(what_ifs=what_ifs, dependents=dependents))
-                self._spend(result.changes)
+                self.work += result.changes.weight
                 if (fingerprint := tuple(item.action for item in result.changes.planned)) in seen:
                     continue
                 seen.add(fingerprint)
@@ -106,12 +106,9 @@ class _Searcher:
         predicted = self._subject.planner.predict(Scenario(what_ifs=what_ifs))
         return predicted is not None and predicted.cycle_check.verdict == "no"
 
-    def _spend(self, changes: ChangeSet, times: int = 1) -> None:
-        self.work += times * sum(10 + len(item.dependencies) for item in changes.planned)
-
     def _report(self, suspect: Suspect, result: PlanResult, cycle: ApplyCycle, cycle_path: CyclePath) -> Fixable:
         workspace, what_ifs = self._workspace, result.scenario.what_ifs
-        self._spend(result.changes, times=4)
+        self.work += 4 * result.changes.weight
         fail, order = ("fail", "") if cycle.outcome.cycle == "yes" else ("fail on some runs", ORDER_WARNING)
         asked = " while ".join(f"{_GERUNDS[what_if.effect]} {what_if.address}" for what_if in what_ifs)
         pending = [block for block in cycle_path.blocks if block in workspace.orphans]
@@ -165,12 +162,7 @@ class _Searcher:
         return None
 
     def _unless(self, cycle_path: CyclePath) -> str:
-        """A state does not tell whether create_before_destroy is declared or inherited, and only the latter is lost."""
-        workspace = self._workspace
-        replaced = blocks_with("delete-create", cycle_path.nodes)
-        guessed = [
-            name for name in replaced if name in workspace.undeclared and name in workspace.stored.create_before_destroy
-        ]
+        guessed = guessed_to_inherit(self._workspace, blocks_with("delete-create", cycle_path.nodes))
         return f", unless {guessed[0]} sets create_before_destroy itself" if guessed else ""
 
 
