@@ -5,8 +5,8 @@ import json
 import pytest
 
 import tfknot
-from tests.support.builders import provider, resource
-from tests.support.predicting import BUILT_IN, CHAIN, CHAIN_STATE, actions, block, data, predicted
+from tests.support.builders import provider, resource, state
+from tests.support.predicting import BUILT_IN, CHAIN, CHAIN_STATE, actions, block, data, files, predicted
 
 
 def test_a_configuration_that_changes_nothing_gives_an_empty_change():
@@ -151,3 +151,13 @@ def test_a_value_that_turns_sensitive_leaves_its_users_and_their_triggers_in_dou
     doubts = {item.address: item.actions for item in predicted(stored, changed, base).change.doubts}
     assert doubts == {"terraform_data.a": ("no-op", "update"), "terraform_data.b": ("no-op", "delete-create")}
     assert not predicted(stored, changed, changed).change.doubts
+
+
+@pytest.mark.parametrize(
+    ("expression", "may_be_built"),
+    [('file("gone")', True), ('templatefile("gone", {})', False), ('templatefile("t", {})', True)],
+)
+def test_a_missing_file_may_be_built_before_the_plan_unless_it_is_a_template(expression, may_be_built):
+    main = {"main.tf": block("a", f"input = {expression}"), "t": '${file("gone")}'}
+    found = tfknot.predict(state(), files(main)).plan.prediction.diagnostics
+    assert [bool(item.doubt) for item in found if item.code == "invalid-expression"] == [may_be_built]

@@ -12,7 +12,7 @@ class CircularError(EvaluationError):
 
 
 class MissingFileError(EvaluationError):
-    """A function reads a file that is not there."""
+    """A function reads a file that is not there, and that a step before the plan may make."""
 
 
 class OutOfReach(Exception):  # noqa: N818

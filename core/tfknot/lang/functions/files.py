@@ -39,10 +39,10 @@ def _read(environment: Environment, path: str) -> bytes | None:
     return content
 
 
-def _content(environment: Environment, path: str) -> bytes:
+def _content(environment: Environment, path: str, missing: type[EvaluationError] = MissingFileError) -> bytes:
     content = _read(environment, path)
     if content is None:
-        raise MissingFileError("there is no such file")
+        raise missing("there is no such file")
     return content
 
 
@@ -104,8 +104,10 @@ def _pathexpand(environment: Environment, path: str) -> Value:
 
 @builtin("templatefile", STRING, ANY, needs="shapes", takes_environment=True)
 def _templatefile(environment: Environment, path: str, variables: Value) -> Value:
+    # A template is written by hand, so no step before the plan makes it.
+    text = utf8_text(_content(environment, path, missing=EvaluationError))
     # Unlike `file`, this drops a byte order mark.
-    return _render(environment, utf8_text(_content(environment, path)).removeprefix("\ufeff"), variables)
+    return _render(environment, text.removeprefix("\ufeff"), variables)
 
 
 @builtin("templatestring", STRING, ANY, returns=STRING, needs="shapes", takes_environment=True)

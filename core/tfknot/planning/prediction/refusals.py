@@ -241,8 +241,7 @@ class _Checks:
 def _failing(code: str, address: str, file: str, line: int, error: EvaluationError, **names: str) -> Diagnostic:
     reason = str(error).removeprefix(f"{split_module(address)[1]}: ")
     found = Diagnostic.of(code, address, (file, line), reason=reason, **names)
-    may_be_built = isinstance(error, MissingFileError) and not str(error).startswith("templatefile")
-    return found.in_doubt(DOUBTS["file-built-later"]) if may_be_built else found
+    return found.in_doubt(DOUBTS["file-built-later"]) if isinstance(error, MissingFileError) else found
 
 
 def _place(item: Attribute | Body) -> tuple[str, int]:
