@@ -83,6 +83,16 @@ def test_nothing_is_left_after_a_whole_apply():
     assert changing(later.plan(Scenario())) == set()
 
 
+@pytest.mark.parametrize("age", [None, 60])
+def test_an_apply_stores_that_an_object_is_never_destroyed(age):
+    main = block("a", "lifecycle {\ndestroy = false\n}")
+    inputs = open_inputs(state(data("a")), files(main), age=age, engine=Engine.parse("opentofu@1.12.0"))
+    scenario = Scenario(what_ifs=(what_if_of("update", A),)) if age else AS_IT_IS
+    planner = inputs.planner(scenario)
+    (stored,) = planner.after(planner.plan(scenario)).plan(scenario).evidence.before_refresh.state.objects
+    assert stored.skip_destroy
+
+
 @pytest.mark.parametrize("planner", [predicting, structural])
 @pytest.mark.parametrize("edits", [DROP_DEPENDS_ON, (SetCreateBeforeDestroy((B,), True),)])
 def test_an_edit_keeps_the_targets_and_the_engine(planner, edits):
