@@ -512,6 +512,11 @@ MESSAGES: dict[str, Message] = {
     "removed-by-upgrade": _note("A later version of {call} removes {address}. No input variable of this version can."),
     "removed-by-input": _note("You remove {address} by changing an input variable of {call}."),
     "module-assumed-own": _note("You can edit the code of {address}. A state does not show where a module comes from."),
+    "opentofu-assumed": _note(
+        "You use OpenTofu.",
+        # A page shows a finding's assumptions as the terminal does, so this speaks to both.
+        terminal="Terraform accepts this, so if you use Terraform, select it with --engine or the Engine field.",
+    ),
     "output-use-unknown": _note(
         "A state holds a copy of every output, used or not. Only the reading workspace's configuration shows which "
         "ones it uses."

@@ -64,8 +64,8 @@ class ApplyCycleFixes:
         """A rename goes early, as it spares the destroy. A looser order comes last but for general advice."""
         (first, last), fixes = self._catching_up, self.fixes(cycle_path)
         general = [fix for fix in fixes if fix.kind in ("advice", "edit-state")]
-        moves = self._verifier.shared(add_moved)
-        renames = [moves] if moves and moves.simulated and moves.effect.endswith(NO_CYCLE_REMAINS) else []
+        moved, ends_cycle = self._verifier.shared(add_moved)
+        renames = [moved] if moved and ends_cycle else []
         looser = self._verifier.working(self._drop_depends_on(cycle_path))
         return [*first, *renames, *(fix for fix in fixes if fix not in general), *looser, *general, *last]
 

@@ -157,25 +157,29 @@ class _Writer:
         return next((posixpath.dirname(item.file) for item in declared if item.file), path) if path else ""
 
 
-def add_moved(verifier: Verifier) -> Fix | None:
-    """One fix with all the blocks of the change. It is marked as simulated if a new prediction keeps each object."""
-    before = verifier.result
+def add_moved(verifier: Verifier) -> tuple[Fix | None, bool]:
+    """One fix with all the blocks of the change, and whether it ends the change's cycle.
+
+    It is marked as simulated if a new prediction keeps each object.
+    """
+    before, ends_cycle = verifier.result, False
     blocks = blocks_for(before)
     if not blocks:
-        return None
+        return None, False
 
     def test(after: PlanResult) -> str | None:
+        nonlocal ends_cycle
         changes: dict[Address, ResourceChange] = {x.address: x for x in after.resource_changes if not x.deposed}
         is_kept = all((x := changes.get(item.new)) and x.moved_from and x.action not in DESTROYING for item in blocks)
         if not is_kept or not does_no_harm(before, after):
             return None
         left, had = (sum(change.action in DESTROYING for change in x.resource_changes) for x in (after, before))
         rest = f"destroys {counted(left, 'object')} instead of {had:,}" if left else "destroys nothing"
-        has_opened_cycle = before.has_cycle and not after.has_cycle
-        return f"The plan then {rest}.{f' {NO_CYCLE_REMAINS}' if has_opened_cycle else ''}"
+        ends_cycle = before.has_cycle and not after.has_cycle
+        return f"The plan then {rest}.{f' {NO_CYCLE_REMAINS}' if ends_cycle else ''}"
 
     edit = AddMoves(with_implied_moves(before, blocks.values()))
     summary = f"Add {'this moved block' if len(edit.blocks) == 1 else 'these moved blocks'}."
     addresses = unique(address.block for item in blocks for address in (item.new, item.old))
     fix = verifier.verify(Candidate("add-moved", summary, addresses, [edit], test=test, edits_caller=True))
-    return replace(fix or Fix(kind="add-moved", summary=summary, addresses=addresses), code=edit.text)
+    return replace(fix or Fix(kind="add-moved", summary=summary, addresses=addresses), code=edit.text), ends_cycle

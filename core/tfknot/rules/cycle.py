@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.configuration.cycles import ConfigurationCycles, opentofu_only_cycles
-from tfknot.model import in_words
+from tfknot.model import Diagnostic, in_words
 from tfknot.planning.cycles import ApplyCycle
 from tfknot.planning.result import PlanResult
 from tfknot.report import Finding, Fix
@@ -15,10 +15,6 @@ from tfknot.rules.cycle_search.findings import between_instances, in_apply_graph
 from tfknot.rules.cycle_search.stale import with_stale_cause
 from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.wording import listed
-
-_USES_OPENTOFU = (
-    "You use OpenTofu. Terraform accepts this, so if you use Terraform, select it with --engine or the Engine field."
-)
 
 
 def find(subject: Subject) -> Iterator[Fixable]:
@@ -49,7 +45,8 @@ def _with_opentofu(found: ConfigurationCycles) -> Iterator[Fixable]:
     for cycle_nodes in found.cycles:
         finding, find_fixes, *_ = in_configuration(found.graph, cycle_nodes)
         summary = f"With OpenTofu, {finding.summary[0].lower()}{finding.summary[1:]}"
-        finding = replace(finding, severity="warning", summary=summary, assumes=_USES_OPENTOFU)
+        assumes = Diagnostic.of("opentofu-assumed").message()
+        finding = replace(finding, severity="warning", summary=summary, assumes=assumes)
         yield Fixable(finding, partial(_untried, find_fixes))
 
 

@@ -117,7 +117,7 @@ def _finding(
 
 def _moved_blocks(finding: Finding, blocks: Sequence[MovedBlock], in_all: int, verifier: Verifier) -> Iterator[Fix]:
     """Each finding shows its own blocks, and has the patch with those of the whole change."""
-    fix, own = verifier.shared(add_moved), AddMoves(with_implied_moves(verifier.result, blocks))
+    (fix, _), own = verifier.shared(add_moved), AddMoves(with_implied_moves(verifier.result, blocks))
     assert fix
     summary = f"Add {'this moved block' if len(own.blocks) == 1 else 'these moved blocks'}"
     if others := in_all - len(set(blocks)):
