@@ -15,6 +15,8 @@ NEVER_READ = frozenset({".git", ".terraform", ".terragrunt-cache"})
 """What a branch puts there could pose as installed modules."""
 
 
+# The search for root modules spells each path a dozen times in a row.
+@lru_cache(maxsize=256)
 def join(*parts: str) -> str:
     """The top of the repository is `.`."""
     return posixpath.normpath(posixpath.join(*parts))
@@ -27,7 +29,7 @@ def folder_of(path: str) -> str:
 def parents(path: str) -> Iterator[str]:
     """Nearest first, down to `.`."""
     while path != ".":
-        path = posixpath.dirname(path).rstrip("/") or "."
+        path = path.rpartition("/")[0].rstrip("/") or "."
         yield path
 
 
@@ -44,6 +46,7 @@ class DiskFiles(DiskTree):
     def __init__(self, top: Path, limits: Limits) -> None:
         super().__init__(top.resolve(), limits, top)
         self._listings: dict[str, dict[str, os.DirEntry[str]]] = {}
+        self._names: dict[str, list[str]] = {}
         self._resolved: dict[str, str | None] = {".": "."}
         self._configuration: dict[str, bytes | None] = {}
 
@@ -59,8 +62,10 @@ class DiskFiles(DiskTree):
         return self._resolved[path]
 
     def names(self, folder: str) -> list[str]:
-        entries = self._listing(real) if (real := self.resolve(folder)) else {}
-        return [name for name, entry in entries.items() if not _is_folder(entry)]
+        if folder not in self._names:
+            entries = self._listing(real) if (real := self.resolve(folder)) else {}
+            self._names[folder] = [name for name, entry in entries.items() if not _is_folder(entry)]
+        return self._names[folder]
 
     def under(self, path: str) -> Iterator[str]:
         if real := self.resolve(path):
@@ -86,7 +91,10 @@ class DiskFiles(DiskTree):
         return data
 
     def _is_file(self, real: str) -> bool:
-        return os.path.isfile(f"{self.root}/{real}")  # noqa: PTH113 - Path.is_file raises on a long name
+        folder, _, name = real.rpartition("/")
+        entry = self._listing(folder or ".").get(name)
+        # A file system that ignores case also finds a name that it does not list.
+        return entry.is_file(follow_symlinks=False) if entry else os.path.isfile(f"{self.root}/{real}")  # noqa: PTH113
 
     def _listing(self, folder: str) -> "dict[str, os.DirEntry[str]]":
         if folder not in self._listings:

@@ -101,7 +101,7 @@ class StackFiles:
         if folder in self._visited:
             return
         self._visited.add(folder)
-        if STACK_FILE not in self.names(folder):
+        if STACK_FILE not in self._names.get(folder, ()) and STACK_FILE not in self._files.names(folder):
             return
         try:
             config = UnitContext(self.site, folder).open(join(folder, STACK_FILE))
