@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable
 
-from tfknot_connectors.backends import SourceError, StateSource
+from tfknot_connectors.backends import Content, SourceError, StateSource
 from tfknot_connectors.backends.source import SourceSettings
 from tfknot_connectors.backends.stores import source_settings
 from tfknot_workers import db
@@ -32,6 +32,9 @@ class Context:
         if settings not in self._sources:
             self._sources[settings] = settings.open()
         return self._sources[settings]
+
+    def download(self, source_name: str, key: str) -> Content:
+        return self.source(source_name).get(key, self.settings.limits.size)
 
     def close_sources(self) -> None:
         while self._sources:

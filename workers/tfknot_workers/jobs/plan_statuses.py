@@ -1,6 +1,5 @@
 """Decides what has become of each of a workspace's plans, and tracks the findings of those still proposed."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from tfknot.fleet.findings import LINK_RULES
+from tfknot.grouping import grouped
 from tfknot.report import SEVERITIES, Finding, Report, Severity
 from tfknot_workers import db
 from tfknot_workers.alerts.tracking import Occasion, Tracker
@@ -117,11 +117,9 @@ class WorkspacePlans:
 
     def _supersede(self, plans: dict[str, PlanRow]) -> dict[str, PlanRow]:
         """Marks all but the newest plan of each scope in `plans`, and returns those that stay proposed, by scope."""
-        by_scope = defaultdict(list)
-        for plan in plans.values():
-            # A deleted plan still supersedes: otherwise its removal would bring an older one back to life.
-            if plan.status not in ("withdrawn", "unreadable") and not self._is_overtaken(plan):
-                by_scope[matching.scope(plan)].append(plan)
+        # A deleted plan still supersedes: otherwise its removal would bring an older one back to life.
+        standing = (plan for plan in plans.values() if plan.status not in ("withdrawn", "unreadable"))
+        by_scope = grouped((matching.scope(plan), plan) for plan in standing if not self._is_overtaken(plan))
         proposed = {}
         for scope, rivals in by_scope.items():
             latest = matching.newest(rivals)

@@ -44,7 +44,7 @@ class ReadAhead:
             if not self._started:
                 self._download_run(source_name)
             while self._slow_downloads >= _SLOW_IN_A_ROW and (place := self._next(source_name, _AT_ONCE)):
-                self._started[place] = self._threads.submit(self._download, *place)
+                self._started[place] = self._threads.submit(self._context.download, *place)
         return content
 
     def _next(self, source_name: str, most: int) -> tuple[str, str] | None:
@@ -68,13 +68,10 @@ class ReadAhead:
 
     def _download_now(self, source_name: str, key: str) -> Content:
         began, worked = time.monotonic(), time.thread_time()
-        content = self._download(source_name, key)
+        content = self._context.download(source_name, key)
         waited = (time.monotonic() - began) - (time.thread_time() - worked)
         self._slow_downloads = self._slow_downloads + 1 if waited > _SLOW_SECONDS else 0
         return content
-
-    def _download(self, source_name: str, key: str) -> Content:
-        return self._context.source(source_name).get(key, self._context.settings.limits.size)
 
     def stop(self) -> None:
         """Starts no further download."""

@@ -1,6 +1,6 @@
 """The write in which a batch's outcomes are recorded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 from tfknot.report import Report
@@ -8,6 +8,7 @@ from tfknot_workers import db
 from tfknot_workers.alerts.tracking import Occasion
 from tfknot_workers.context import Context
 from tfknot_workers.db.jobs import Job
+from tfknot_workers.db.workspaces import WorkspaceRow
 from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.updating import TIME_PASSED, WorkspaceChanged
 
@@ -23,6 +24,11 @@ class Transaction:
         self.settings, self.now = context.settings, context.now()
         self.changes: dict[str, WorkspaceChanged] = {}
         self.follow_ups: list[Job] = []
+
+    def with_workspaces(self, results: Results) -> Iterator[tuple[Job, JobOutcome, WorkspaceRow]]:
+        """For jobs whose subject is a workspace. Those of one that is gone are left out."""
+        workspaces = db.workspaces.by_id(self.connection, [job.subject for job, _ in results], WorkspaceRow)
+        return ((job, outcome, workspaces[job.subject]) for job, outcome in results if job.subject in workspaces)
 
     def changed(
         self,

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-import msgspec
 from msgspec import structs
 
 from tfknot.readers.state.connections import Connections, RemoteRead
@@ -112,9 +111,8 @@ def _with_last_verdict(link: StoredLink, before: StoredLink | None) -> StoredLin
     """It stands until the check has run, so that a finding does not end and open again."""
     if not before:
         return link
-    names = msgspec.json.decode(before.names, type=Names)
-    outputs = names.outputs if link.kind == "ssm_parameter" else link.link.outputs
-    return structs.replace(before, version=link.version, names=structs.replace(names, outputs=outputs).to_text())
+    last = before.link if link.kind == "ssm_parameter" else structs.replace(before.link, outputs=link.link.outputs)
+    return structs.replace(before.with_verdict(last), version=link.version)
 
 
 def _with_what_was_seen(link: StoredLink, before: StoredLink | None) -> StoredLink:

@@ -2,10 +2,10 @@
 
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from importlib.metadata import version
 
+from tfknot.grouping import grouped
 from tfknot_connectors.backends import Listed, SourceError
 from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError
 from tfknot_connectors.backends.source import SourceSettings, is_watched
@@ -172,8 +172,5 @@ class Listener:
 
 
 def listeners(context: Context, pollers: Iterable[Poller]) -> list[Listener]:
-    by_queue = defaultdict(list)
-    for poller in pollers:
-        if poller.source.event_queue:
-            by_queue[poller.source.event_queue].append(poller)
+    by_queue = grouped((each.source.event_queue, each) for each in pollers if each.source.event_queue)
     return [Listener(context, sharing) for sharing in by_queue.values()]

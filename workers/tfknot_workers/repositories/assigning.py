@@ -2,10 +2,10 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tfknot.grouping import grouped
 from tfknot.model import StateLocator
 from tfknot.wording import listed
 from tfknot_connectors.placeholders import filled, pattern_of, placeholders_in
@@ -31,10 +31,7 @@ class WorkspaceIndex:
 
     def __init__(self, settings: Settings, workspaces: Iterable[WorkspaceName]) -> None:
         self._sources = {source.name: source for source in settings.sources}
-        self._by_key: defaultdict[str, list[WorkspaceName]] = defaultdict(list)
-        for workspace in workspaces:
-            if workspace.source in self._sources:
-                self._by_key[workspace.key].append(workspace)
+        self._by_key = grouped((each.key, each) for each in workspaces if each.source in self._sources)
         self._keys = sorted(self._by_key)
         self._reversed_keys = sorted(key[::-1] for key in self._by_key)
 
@@ -76,13 +73,11 @@ def assign_roots(
 ) -> tuple[dict[str, list[KeyMatch]], dict[str, str]]:
     """By folder, each root module's workspaces, and why one has none. `owners` are the assignments so far."""
     found, problems = {}, {}
-    claims: defaultdict[str, list[str]] = defaultdict(list)
     for folder, outline in outlines.items():
         found[folder], problem = matches_of(fleet, repository, folder, outline)
         if problem := outline.problem or problem:
             problems[folder] = problem
-        for match in found[folder]:
-            claims[match.workspace.id].append(folder)
+    claims = grouped((match.workspace.id, folder) for folder, matches in found.items() for match in matches)
     for folder, matches in found.items():
         for match in list(matches):
             rivals = [rival for rival in claims[match.workspace.id][:4] if rival != folder]

@@ -169,9 +169,7 @@ class WatchedRoot:
             yield stage(read_root(watched.site(tree, outputs, base_tree), folder), Path(scratch), modules, variables)
 
     def state(self) -> bytes:
-        return (
-            self.context.source(self.workspace.source).get(self.workspace.key, self.context.settings.limits.size).data
-        )
+        return self.context.download(self.workspace.source, self.workspace.key).data
 
     @property
     def predictor_options(self) -> dict[str, Any]:
@@ -186,5 +184,5 @@ class WatchedRoot:
             found = db.workspaces.names(connection, ids)
         if len(found) != 1:
             return None
-        source = self.context.source(found[0].source)
-        return read_outputs(source.get(found[0].key, self.context.settings.limits.size).data, source.keys)
+        source, key = found[0].source, found[0].key
+        return read_outputs(self.context.download(source, key).data, self.context.source(source).keys)

@@ -106,10 +106,7 @@ def _time_before(newer: float, modified_at: float, stored_times: Sequence[float]
 
 
 def record(transaction: Transaction, results: Results) -> None:
-    workspaces = db.workspaces.by_id(transaction.connection, [job.subject for job, _ in results], WorkspaceRow)
-    for job, outcome in results:
-        if not (workspace := workspaces.get(job.subject)):
-            continue
+    for job, outcome, workspace in transaction.with_workspaces(results):
         if isinstance(outcome, Backfilled):
             _save_versions(transaction.connection, outcome, workspace)
             _go_on(transaction, job, outcome, workspace)

@@ -32,10 +32,7 @@ def run(batch: Batch, workspace_id: str) -> JobOutcome:
 
 
 def record(transaction: Transaction, results: Results) -> None:
-    workspaces = db.workspaces.by_id(transaction.connection, [job.subject for job, _ in results], WorkspaceRow)
-    for job, outcome in results:
-        if not (workspace := workspaces.get(job.subject)):
-            continue
+    for job, outcome, workspace in transaction.with_workspaces(results):
         if isinstance(outcome, Reassessed):
             _record_report(transaction, job, outcome, workspace)
         elif isinstance(outcome, SetAside | Unreadable):
