@@ -17,5 +17,9 @@ class UnseenUnitError(InputError):
     """Terragrunt may well run a unit, but tfknot cannot see what it is made of."""
 
 
+class MissingFolderError(UnseenUnitError):
+    """A module's package was fetched, and lacks the folder that the source names after `//`. So `init` fails."""
+
+
 class DamagedCloneError(RemoteError):
     """git found a clone in the cache damaged. The next job that needs it fetches it anew."""

@@ -185,6 +185,10 @@ MESSAGES: dict[str, Message] = {
         "{address} is still called, but the change deletes its folder, {folder}.",
         "Restore the folder, or change or remove the call.",
     ),
+    "module-folder-missing": _rejected(
+        "`init` fails: this version of {name} does not have the folder that its source names after //.",
+        "Name the folder that it has moved to, or another version.",
+    ),
     "read-file-deleted": _rejected(
         "{address} still reads a file or folder that the change deletes.",
         "Restore it, or change or remove the data source.",

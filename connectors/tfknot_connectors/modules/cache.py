@@ -16,6 +16,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from tfknot.addrs import path_of_manifest_key
 from tfknot.errors import InputError
 from tfknot.grouping import grouped
@@ -25,8 +27,9 @@ from tfknot.readers.archives import Unpacker, is_archive, is_compressed
 from tfknot.readers.configuration.versions import newest_fitting
 from tfknot.readers.upgrade import Upgrade
 from tfknot.report import Report
+from tfknot.rules.refusals import findings_of
 from tfknot.wording import listed
-from tfknot_connectors.errors import RemoteError
+from tfknot_connectors.errors import MissingFolderError, RemoteError
 from tfknot_connectors.git.clones import list_refs
 from tfknot_connectors.git.command import Git, GitLimits
 from tfknot_connectors.git.files import Writer
@@ -120,6 +123,11 @@ class Modules:
         causes = causes or [f"{folder} has no .tf file where the module's call expects one." for folder in folders]
         advice = ["Or run `init` first."] if self._as_user and not upgrades else []
         message = " ".join([*causes[:_MOST_CAUSES], *advice])
+        # The failure may be the base's, so the module must be missing from the report too.
+        missing = {item.address for item in report.diagnostics if item.code == "module-not-installed"}
+        for key, error in self.failures.items():
+            if isinstance(error, MissingFolderError) and path_of_manifest_key(key) in missing:
+                report = with_missing_folder(report, path_of_manifest_key(key))
         return report.with_diagnostics(
             Diagnostic.of("module-not-fetched", item.address, causes=message)
             if causes and item.code == "module-not-installed"
@@ -279,6 +287,13 @@ class Modules:
         draft.replace(note)
 
 
+def with_missing_folder(report: Report, address: str = "") -> Report:
+    """With the finding that a module's package lacks its folder. A Terragrunt unit's source has no address."""
+    refusal = Diagnostic.of("module-folder-missing", address, name=address or "the unit's module")
+    report = replace(report, findings=(*findings_of([refusal], report.engine), *report.findings))
+    return report.with_diagnostics((refusal, *report.diagnostics))
+
+
 def _name(identity: str) -> str:
     return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:32]
 
@@ -290,5 +305,7 @@ def _inside(package: Path, *folders: str) -> Path:
         inner = [path for path in found.iterdir() if path.is_dir()] if name == "*" and found.is_dir() else []
         found = inner[0] if len(inner) == 1 else found / name
     if "\0" in str(found) or not found.resolve().is_relative_to(package.resolve()) or not found.is_dir():
-        raise InputError("the folder after // in its source does not exist")
+        # `init` also fetches git submodules, and one of those may hold the folder.
+        is_sure = "*" not in found.parts and not os.path.lexists(found) and not any(package.rglob(".gitmodules"))
+        raise (MissingFolderError if is_sure else InputError)("the folder after // in its source does not exist")
     return found.resolve()

@@ -3,9 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from tfknot import Diagnostic, Engine
 from tfknot.options import ModuleFinder
 from tfknot.readers.upgrade import Upgrade
+from tfknot.report import Report
+from tfknot_connectors.errors import MissingFolderError
 from tfknot_connectors.modules.addresses import UNIT_SOURCE, as_module_call, split_folder
+from tfknot_connectors.modules.cache import with_missing_folder
+from tfknot_connectors.predicting import NoPlanError
 
 
 class UnitUpgrader:
@@ -35,6 +40,11 @@ class UnitUpgrader:
             return self._modules(key, *upgrade.rewritten(written))
         subfolder = "" if upgrade.names_subfolder else split_folder(written.partition("?")[0])[1]
         return upgrade.to.resolve() / subfolder
+
+
+def without_source_folder(error: MissingFolderError, engine: Engine | None = None) -> Report:
+    """For a unit whose source lacks its folder after an upgrade."""
+    return with_missing_folder(NoPlanError(Diagnostic.of("unit-unseen", reason=str(error)), engine).report)
 
 
 def _as_call(source: str) -> tuple[str, str]:

@@ -169,6 +169,8 @@ class OpenWorkspace:
             return (
                 self._at_ref(source) or self._downloaded_by_terragrunt(source) or self.modules(key, source, constraint)
             )
+        except UnseenUnitError:
+            raise
         except InputError as error:
             raise UnseenUnitError(str(error)) from None
 

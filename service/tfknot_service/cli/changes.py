@@ -15,6 +15,8 @@ import tfknot
 from tfknot.planning.scenario import Scenario
 from tfknot.planning.upgrading import may_concern
 from tfknot.readers.reader import OpenedInput, open_input
+from tfknot_connectors.errors import MissingFolderError
+from tfknot_connectors.modules.upgrading import without_source_folder
 from tfknot_connectors.predicting import NoPlanError, only_repeats_base, open_predictor, unit_may_be_unseen
 from tfknot_connectors.preview.local import OpenWorkspace
 from tfknot_connectors.preview.repository import LocalRepository
@@ -217,7 +219,11 @@ def predicted(options: PreviewOptions, opened: OpenWorkspace) -> tfknot.Report:
 
 def upgraded(options: PreviewOptions, upgrades: Upgrades, opened: OpenWorkspace) -> tfknot.Report | None:
     """None for a workspace that the first upgrade does not concern. Its state is then not even fetched."""
-    unit, present = opened.upgraded_unit(upgrades), opened.new()
+    try:
+        unit = opened.upgraded_unit(upgrades)
+    except MissingFolderError as error:
+        return without_source_folder(error, options.modelled)
+    present = opened.new()
     config = open_input(unit or present)
     if not (unit or may_concern(upgrades[0], config.artifact)):
         return None

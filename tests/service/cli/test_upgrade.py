@@ -171,3 +171,27 @@ def test_what_is_sent_is_the_upgraded_plan_under_a_name_of_its_own(infra, server
     [(artifact, _, _, proposal, _, commit)] = sent
     assert [change.action for change in artifact.plan.changes] == ["delete-create"]
     assert (proposal, commit) == (f"upgrade {server.host}/{NAME}", "")
+
+
+@pytest.mark.parametrize(("added", "outcome"), [("README.md", "fails"), (".gitmodules", "unknown")])
+def test_a_release_that_lacks_the_module_s_folder_fails_unless_a_submodule_may_hold_it(
+    server, tmp_path, added, outcome
+):
+    module = Repository(tmp_path / "app", {"inner/main.tf": OLD})
+    module.git("tag", "v1")
+    module.commit({"inner/main.tf": None, added: ""})
+    module.git("tag", "v2")
+    source = f"git::{server.url}/git/app"
+    stored = json.dumps(str(tmp_path / "infra/unit.tfstate"))
+    files = {
+        "plain/main.tf": f'module "app" {{\nsource = "{source}//inner?ref=v1"\n}}\n',
+        "plain/terraform.tfstate": state(module="module.app"),
+        "unit/terragrunt.hcl": f'terraform {{\nsource = "{source}//inner?ref=v1"\n}}\n'
+        f'remote_state {{\nbackend = "local"\nconfig = {{ path = {stored} }}\n}}\n',
+        "unit.tfstate": state(),
+    }
+    folder = Repository(tmp_path / "infra", files).path
+    assert outcomes(folder, "--module", source, "--to", "v2") == {"plain": outcome, "unit": outcome}
+    for root in ("plain", "unit"):
+        gate = run(folder / root, "--module", source, "--to", "v2", "--fail-on=critical", "--allow-gaps")
+        assert "folder" in gate.stdout and gate.exit_code == (outcome == "fails")

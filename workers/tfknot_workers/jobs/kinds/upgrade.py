@@ -6,7 +6,8 @@ from functools import cache, partial
 import tfknot
 from tfknot.planning.upgrading import may_concern
 from tfknot.report import Report
-from tfknot_connectors.modules.upgrading import UnitUpgrader
+from tfknot_connectors.errors import MissingFolderError
+from tfknot_connectors.modules.upgrading import UnitUpgrader, without_source_folder
 from tfknot_workers import db
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo
@@ -30,7 +31,12 @@ def run(batch: Batch, result_id: str) -> JobOutcome:
     unit = UnitUpgrader(modules, [row.upgrade])
     with ExitStack() as stack:
         checkout = partial(root.checkout, root.default_commit, outputs=cache(root.dependency_outputs))
-        new = stack.enter_context(checkout(unit))
+        try:
+            new = stack.enter_context(checkout(unit))
+        except MissingFolderError as error:
+            if not unit.has_upgraded:
+                raise
+            return UpgradePredicted(without_source_folder(error))
         base = stack.enter_context(checkout(modules)) if unit.has_upgraded else None
         predictor = tfknot.Predictor(root.state(), new, base=base, **root.predictor_options)
         if not (unit.has_upgraded or may_concern(row.upgrade, predictor.inputs.artifact)):
