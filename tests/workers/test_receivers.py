@@ -120,7 +120,9 @@ def test_an_incident_for_many_is_resolved_with_the_last_of_them_also_under_a_sil
         assert incidents(endpoint) == expected
 
 
-def test_check_pages_nobody_and_names_no_secret(sending, endpoint):
+@pytest.mark.parametrize("log_level", ["INFO", "ERROR"])
+def test_check_pages_nobody_and_names_no_secret(sending, endpoint, caplog, log_level):
+    caplog.set_level(log_level)
     harness = sending(PAGERDUTY)
     endpoint.failures = [Answer(400)]
     assert [checked(harness), checked(harness)[0][0]] == [[("FAIL", "Pager Duty answered 400")], "ok"]

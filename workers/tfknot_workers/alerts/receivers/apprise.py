@@ -97,8 +97,10 @@ def _without_commands(message: AlertMessage) -> AlertMessage:
 
 @cache
 def _asset() -> AppriseAsset:
-    # Apprise logs URLs and payloads.
-    logging.getLogger("apprise").propagate = False
+    # Apprise logs URLs and payloads. Its warnings alone give an answer's status, so they are made at any log level.
+    logger = logging.getLogger("apprise")
+    logger.propagate = False
+    logger.setLevel(logging.WARNING)
     # Left alone, it links an image on its author's site.
     images: dict[str, Any] = dict.fromkeys(("app_url", "image_url_mask", "image_url_logo"), "")
     return AppriseAsset(async_mode=False, app_id="tfknot", app_desc="tfknot", **images)
