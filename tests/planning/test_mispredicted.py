@@ -57,7 +57,9 @@ def test_a_program_is_in_doubt_only_when_a_path_that_it_is_given_is_edited(edite
     arguments = {"program": ["python3", "./pack.py"], "query": query}
     main = 'data "external" "f" {\n' + "".join(f"{name} = {json.dumps(value)}\n" for name, value in arguments.items())
     main += "}\n" + block("a", "input = data.external.f.result.sum")
-    read = resource("data.external.f", using=provider("external"), attributes=arguments | {"result": {"sum": "1"}})
+    # The result names what the program built, so that folder is not taken for a new input.
+    result = {"sum": "1", "filename": "builds/old.zip"}
+    read = resource("data.external.f", using=provider("external"), attributes=arguments | {"result": result})
     base = {"main.tf": main, "src/app.py": "old", "other/app.py": "old", "pack.py": "old"}
     report = predicted([read, data("a", given="1", depends=["data.external.f"])], base | {edited: "new"}, base)
     assert actions(report) == expected
