@@ -134,3 +134,25 @@ def test_an_unlikely_replacement_is_no_finding_but_leaves_the_outcome_unknown():
     report = preview([STORED], declared(QUEUE, name=Code("data.aws_ssm_parameter.name.value")) + read)
     assert [doubt.actions for doubt in report.change.doubts] == [("no-op", "delete-create")]
     assert (report.findings, report.change.outcome, report.is_conclusive) == ((), "unknown", False)
+
+
+def _volume_in_looked_up_zone(*tags):
+    filters = "".join(f'filter {{\n name = "tag:{tag}"\n values = ["a"]\n}}\n' for tag in tags)
+    zone = Code("data.aws_subnet.main.availability_zone")
+    return f'data "aws_subnet" "main" {{\n{filters}}}\n' + declared("aws_ebs_volume.files", availability_zone=zone)
+
+
+def test_an_unlikely_replacement_that_the_change_brings_stops_a_check():
+    found = {"filter": [{"name": "tag:Name", "values": ["a"]}], "availability_zone": "us-east-1a"}
+    subnet = stored("aws_subnet.main", **found) | {"mode": "data"}
+    objects = [subnet, stored("aws_ebs_volume.files", availability_zone="us-east-1a", final_snapshot=False)]
+    report = preview(objects, _volume_in_looked_up_zone("Name", "Team"), _volume_in_looked_up_zone("Name"))
+    assert [doubt.actions for doubt in report.change.doubts] == [("no-op", "delete-create")]
+    assert [gap.name for gap in report.blockers("critical").unseen] == ["aws_ebs_volume.files"]
+    assert "availability_zone" in report.findings[0].why
+
+
+def test_a_doubt_that_the_base_has_too_stops_no_check():
+    report = preview([STORED], RENAMED + NOTHING, RENAMED)
+    assert [doubt.actions for doubt in report.change.doubts] == [("no-op", "delete-create")]
+    assert not any(report.blockers("warning"))

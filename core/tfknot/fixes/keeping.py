@@ -52,6 +52,8 @@ def _against_replacement(changes: Sequence[ResourceChange], result: PlanResult) 
             f"{keep} Or add a second resource with the new settings, copy the data over, and remove this one in a "
             "later change."
         )
+    elif first.alternatives:
+        yield advice(f"Run `{result.workspace.engine.command} plan` to see whether it is replaced.")
 
 
 def forgettable(blocks: Iterable[Resource], result: PlanResult) -> tuple[Resource, ...]:

@@ -58,11 +58,13 @@ class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
     changed: tuple[str, ...] = ()
     """Top-level attributes that get a known string, number or flag other than the one that they had."""
     attributes: tuple[str, ...] = ()
-    """In a prediction, the top-level attributes that cause the change."""
+    """In a prediction, the top-level attributes that cause the change, or that may yet cause a replacement."""
     alternatives: tuple[Action, ...] = ()
     """In a prediction, what else the engine may plan. `action` is the likeliest."""
     doubt: str = ""
     """Why there are alternatives."""
+    is_new_doubt: bool = False
+    """It is likeliest to stay as it is, and it is this change, not its base, that makes a replacement possible."""
     moved_from: str = ""
     """The address in the state, where a `moved` block or a new `count` gives the instance another."""
     pairing: SameObject | None = None

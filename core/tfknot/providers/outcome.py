@@ -63,7 +63,8 @@ def summed_up(
     if len(values) > 1:
         causes.update(*(difference.causes for difference in differences))
         causes |= {UnseenCause.of_attribute(kind, found.path[0]) for found in differences if found.forces is None}
-    names = dict.fromkeys(difference.path[0] for difference in forcing or likely or differences)
+    may_force = [difference for difference in differences if difference.forces is not False]
+    names = dict.fromkeys(difference.path[0] for difference in forcing or likely or may_force or differences)
     if "tags" in names:
         names.pop("tags_all", None)
     return ResourcePlan(

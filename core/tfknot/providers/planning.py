@@ -18,7 +18,7 @@ from tfknot.providers.tables import Field, Schema
 __all__ = ["Applied", "Provider", "ResourcePlan"]
 
 _UNCHANGED: frozenset[Action] = frozenset({"no-op"})
-_UNAPPLIED_BASE = UnseenCause("attribute", "whether the base was applied (the state differs from it)", is_echo=True)
+UNAPPLIED_BASE = UnseenCause("attribute", "whether the base was applied (the state differs from it)", is_echo=True)
 
 
 class Applied(NamedTuple):
@@ -191,5 +191,5 @@ def _left_pending(
         if found.likelihood >= Likelihood.LIKELY and found.path not in known:
             is_likely = found.likelihood is Likelihood.CERTAIN and found.forces is False
             likelihood = Likelihood.LIKELY if is_likely else Likelihood.UNLIKELY
-            pending.append(found._replace(likelihood=likelihood, causes=frozenset({_UNAPPLIED_BASE})))
+            pending.append(found._replace(likelihood=likelihood, causes=frozenset({UNAPPLIED_BASE})))
     return pending
