@@ -242,22 +242,6 @@ def test_tiny_items_are_found_in_any_part_of_a_large_file(item):
         tfknot.read(padded(140_000), limits=limits)
 
 
-def test_a_very_large_file_is_read_like_any_other(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfknot.readers.reader._WORTH_HUGE_PAGES", 10)
-    path = tmp_path / "terraform.tfstate"
-    for content in (STATE, TEXT.encode(), TEXT.encode("utf-16-le"), gzip.compress(STATE)):
-        path.write_bytes(content)
-        assert tfknot.read(path) == tfknot.read(STATE)
-    path.write_bytes(STATE)
-    (tmp_path / "main.tf").write_text("")
-    assert tfknot.predict(path, tmp_path) == tfknot.predict(STATE, tmp_path)
-    with pytest.raises(tfknot.LimitError):
-        tfknot.read(path, limits=tfknot.Limits(size=100))
-    path.write_bytes(STATE[:-9])
-    with pytest.raises(tfknot.InputError, match="cut short"):
-        tfknot.read(path)
-
-
 def test_no_value_is_in_what_is_stored_or_reported():
     main = f"""
         provider "aws" {{ region = "{SECRET}" }}

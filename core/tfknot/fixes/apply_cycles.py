@@ -113,6 +113,8 @@ class ApplyCycleFixes:
     def _drop_create_before_destroy(self, cycle_path: CyclePath) -> Fix | None:
         workspace = self._workspace
         replaced = list(filter(workspace.knows, blocks_with("create-delete", cycle_path.nodes)))
+        if not replaced:
+            return None
         users = (name for name in workspace.create_before_destroy.declaring if name not in self._changes.cut)
         blocks = [user for user in users if any(user == name or workspace.depends_on(user, name) for name in replaced)]
         # No module's authors would take a setting out for one caller's apply.

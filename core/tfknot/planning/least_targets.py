@@ -113,7 +113,7 @@ class TargetSearch:
     def _without_implied(self, targets: tuple[Address, ...]) -> tuple[Address, ...]:
         """The engine adds what a target waits for, but with all its instances, where a target can name a few."""
         by_block = grouped((target.block, target) for target in targets)
-        named = filter(Targets(targets).name, self._graph.blocks)
+        named = Targets(targets).named(self._graph.providers)
         edges = self._graph.edges
         awaited = reachable((node for block in named for node in edges[block]), edges.__getitem__)
         implied = [group for name, group in by_block.items() if name in awaited or not group[0].resource]

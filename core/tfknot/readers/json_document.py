@@ -2,7 +2,6 @@
 
 import random
 import re
-from mmap import mmap
 from typing import Any
 
 import msgspec
@@ -41,7 +40,7 @@ class _Document(_Header):
 _document = msgspec.json.Decoder(_Document)
 
 
-def read_json(data: bytes | mmap, limits: Limits) -> Artifact:
+def read_json(data: bytes, limits: Limits) -> Artifact:
     _check_density(data, limits)
     try:
         return _read(data)
@@ -56,7 +55,7 @@ def read_json(data: bytes | mmap, limits: Limits) -> Artifact:
         raise InputError(f"the file is cut short or is not valid JSON: {error}") from None
 
 
-def _check_density(data: bytes | mmap, limits: Limits) -> None:
+def _check_density(data: bytes, limits: Limits) -> None:
     """Decoded, `{}` takes fifty times its three bytes. Engines write nothing that is mostly made of such items."""
     allowed = limits.tiny_json_items
     if len(data) <= allowed:
@@ -65,14 +64,14 @@ def _check_density(data: bytes | mmap, limits: Limits) -> None:
     # random, so that no file can be made to suit it.
     sample = random.Random().choices(data, k=_SAMPLED_BYTES)
     for mark, spacing in ((ord("{"), 32), (ord(","), 8)):
-        if sample.count(mark) > len(sample) / spacing / 2 and bytes(data).count(mark) > allowed + len(data) // spacing:
+        if sample.count(mark) > len(sample) / spacing / 2 and data.count(mark) > allowed + len(data) // spacing:
             raise LimitError(
                 f"the file has more than the limit of {allowed:,} empty or tiny items: Terraform and OpenTofu do not "
                 "write such files"
             )
 
 
-def _read(data: bytes | mmap) -> Artifact:
+def _read(data: bytes) -> Artifact:
     try:
         document = _document.decode(data)
     except msgspec.ValidationError:
@@ -88,7 +87,7 @@ def _read(data: bytes | mmap) -> Artifact:
     if isinstance(document.format_version, str) and (keys & _SHOW_JSON_KEYS or len(keys) == 1):
         from tfknot.readers.plan.show_json import read_show_json
 
-        return read_show_json(bytes(data))
+        return read_show_json(data)
     raise lookalikes.describe_json(keys)
 
 
@@ -98,7 +97,7 @@ def _is_state(header: _Header) -> bool:
     return type(header.version) is int and (is_legacy or any(mark is not None for mark in marks))
 
 
-def _read_state(document: _Document, data: bytes | mmap) -> Artifact:
+def _read_state(document: _Document, data: bytes) -> Artifact:
     lineage = document.lineage if isinstance(document.lineage, str) else None
     serial = document.serial if type(document.serial) is int and abs(document.serial) < 2**63 else None
     if document.version == 4:

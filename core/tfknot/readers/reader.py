@@ -2,13 +2,10 @@
 
 import dataclasses
 import io
-import mmap
 import posixpath
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -43,7 +40,6 @@ _HCL_BLOCK = re.compile(
 # GitHub's setup-terraform wraps the engine, and adds lines of its own around what is redirected to a file.
 _WRAPPED_JSON = re.compile(rb"\[command\][^\n]*+\n(\{.*?)(?:\n::|\Z)", re.DOTALL)
 _LOCAL_SOURCE = re.compile(rb'\bsource"?\s*[=:]\s*"(\.\.?/[^"\n]*)"')
-_WORTH_HUGE_PAGES = 64 * MIB
 _PREFERENCE = ("plan", "plan-json", "state", "state-json")
 
 
@@ -52,7 +48,8 @@ class OpenedInput:
     """An artifact, and beside it the values that a prediction needs. It lives no longer than one job."""
 
     artifact: Artifact
-    state_file: bytes | mmap.mmap | None = None
+    state_text: bytes | None = None
+    """The JSON of a state file."""
     loaded: "LoadedConfiguration | None" = None
     folder: Path | None = None
     """Where the root module is on disk."""
@@ -61,11 +58,6 @@ class OpenedInput:
     """The root variables that a binary plan was made with, in msgpack."""
     unparsed: InvalidSyntaxError | None = None
     """Why a proposed configuration has no modules."""
-
-    @cached_property
-    def state_text(self) -> bytes | None:
-        """The JSON of a state file. One that is mapped is copied only for those who ask."""
-        return None if self.state_file is None else bytes(self.state_file)
 
     def with_loaded(self, loaded: "LoadedConfiguration") -> "OpenedInput":
         artifact = replace(self.artifact, configuration=loaded.configuration)
@@ -136,22 +128,6 @@ def read_stream(stream: BinaryIO, limits: Limits) -> bytes:
     return gathered.getvalue()
 
 
-def _large_json(path: Path, limits: Limits) -> mmap.mmap | None:
-    """Reads a very large file into huge pages, as faulting in small ones takes as long as going through its JSON.
-
-    The file itself is not mapped, as an apply that rewrote it meanwhile would kill the process.
-    """
-    with suppress(OSError, ValueError):
-        if _WORTH_HUGE_PAGES <= (size := path.stat().st_size) <= limits.size:
-            with path.open("rb") as file:
-                if file.peek(2).startswith((b'{"', b"{\n")):
-                    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
-                    memory.madvise(getattr(mmap, "MADV_HUGEPAGE", mmap.MADV_NORMAL))
-                    file.readinto(memory)
-                    return memory
-    return None
-
-
 def _text_of(data: bytes) -> bytes:
     text = to_utf8(data)
     return wrapped[1] if (wrapped := _WRAPPED_JSON.match(text)) else text
@@ -184,8 +160,6 @@ class _Reader:
                 return OpenedInput(opened.artifact, loaded=opened.loaded, folder=path, variables=checkout.variables)
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
-        if large := _large_json(path, self._limits):
-            return self._read_json(large, 0)
         return self.read_named(path.name, read_file(path, self._limits))
 
     def read_named(self, name: str, data: bytes) -> OpenedInput:
@@ -205,15 +179,15 @@ class _Reader:
         text = _text_of(data)
         return self._read_json(text, depth) if _OPENS_OBJECT.match(text) else self._read_other(text)
 
-    def _read_json(self, text: bytes | mmap.mmap, depth: int) -> OpenedInput:
+    def _read_json(self, text: bytes, depth: int) -> OpenedInput:
         try:
             artifact = read_json(text, self._limits)
         except EncryptedError:
             from tfknot.readers.encryption import decrypt
 
-            plain = self.read(decrypt(bytes(text), self._keys), depth + 1)
+            plain = self.read(decrypt(text, self._keys), depth + 1)
             artifact = replace(plain.artifact, engine=Engine("opentofu", plain.artifact.engine.version))
-            return OpenedInput(artifact, plain.state_file, plain.loaded, plan_variables=plain.plan_variables)
+            return OpenedInput(artifact, plain.state_text, plain.loaded, plan_variables=plain.plan_variables)
         return OpenedInput(artifact, text if artifact.kind == "state" else None)
 
     def _read_other(self, text: bytes) -> OpenedInput:
@@ -315,7 +289,7 @@ def _with_plan_or_state(root: OpenedInput, found: Mapping[str, OpenedInput]) -> 
     if state := _pick(found, ("state", "state-json")):
         engine = with_sign_from(state.artifact.engine, root.artifact.engine)
         artifact = replace(state.artifact, engine=engine, configuration=root.artifact.configuration)
-        return OpenedInput(artifact, state.state_file, root.loaded)
+        return OpenedInput(artifact, state.state_text, root.loaded)
     return root
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tfknot.addrs import Address, Key, Resource, split_module
 from tfknot.graph.changes.change_set import REMOVING, ChangeSet, Planned
-from tfknot.graph.changes.targeting import TargetedDestroy, TargetedPlan
+from tfknot.graph.changes.targeting import TargetedDestroy, TargetedPlan, Targets
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.grouping import grouped, unique
@@ -67,7 +67,8 @@ def _targeted_plan(workspace: WorkspaceGraph, changes: ChangeSet, targets: Seque
     graph, stored = workspace.graph, workspace.stored
     gone = changes.cut.union(workspace.orphans)
     providers = grouped(unique((item.block, item.provider) for item in changes.planned))
-    orphans = {block: providers[block] for block in (*stored.objects, *providers) if block in gone}
+    present = (Resource(name) for name in sorted(gone) if name in stored.objects or name in providers)
+    orphans = {block: providers[block] for block in present}
     unread = {expand_node(path): path for path, _ in map(split_module, orphans) if path and not graph.covers(path)}
 
     def awaited(node: str) -> Iterator[str]:
@@ -81,7 +82,8 @@ def _targeted_plan(workspace: WorkspaceGraph, changes: ChangeSet, targets: Seque
             yield from (other for other in graph.edges.get(node, ()) if other not in gone)
         yield from workspace.provider_sources.inferred.get(node, ())
 
-    blocks = (block for block in (*graph.blocks, *stored.objects, *providers) if block not in gone)
+    # A search for fixes splits many small changes, so the other resources of a large workspace are not gone through.
+    blocks = Targets(targets).named(graph.providers, stored.objects, providers) - gone
     return TargetedPlan(targets, workspace.engine, blocks=blocks, orphans=orphans, awaited=awaited)
 
 

@@ -23,9 +23,12 @@ class Targets:
             if target.resource:
                 self._of_resources.setdefault(target.block, {}).setdefault(target.module, set()).add(target.key)
 
-    def name(self, block: Resource) -> bool:
-        """Whether they name this resource, whatever their instance keys."""
-        return block in self._of_resources or any(is_within(block, target.block) for target in self._of_modules)
+    def named(self, *among: Collection[Resource]) -> set[Resource]:
+        """Those of these resources that they name, whatever their instance keys."""
+        found = {block for block in self._of_resources if any(block in blocks for blocks in among)}
+        for target in self._of_modules:
+            found.update(block for blocks in among for block in blocks if is_within(block, target.block))
+        return found
 
     def cover(self, block: Resource, module: str, key: Key) -> bool:
         return any(target.covers_module(module) for target in self._of_modules) or any(
@@ -42,7 +45,7 @@ class TargetedDestroy:
 
     def __init__(self, targets: Sequence[Address], stored: StoredGraph) -> None:
         self._targets = Targets(targets)
-        self._awaited = stored.closure(filter(self._targets.name, stored.objects)).keys()
+        self._awaited = stored.closure(self._targets.named(stored.objects)).keys()
 
     def keys(
         self, block: Resource, module: str, keys: Iterable[Key], dependencies: Iterable[Resource]
@@ -63,7 +66,7 @@ class TargetedPlan:
         targets: Sequence[Address],
         engine: Engine,
         *,
-        blocks: Iterable[Resource],
+        blocks: Collection[Resource],
         orphans: Mapping[Resource, Iterable[str]],
         awaited: Callable[[str], Iterable[str]],
     ) -> None:
@@ -76,7 +79,7 @@ class TargetedPlan:
         self._orphans = orphans
         self._orphans_by_module_end = grouped((close_node(module_of(block)), block) for block in orphans)
         self._configured = awaited
-        self._named: set[str] = {block for block in (*blocks, *orphans) if self._targets.name(block)}
+        self._named: set[str] = {*self._targets.named(blocks, orphans)}
         self.kept = reachable(self._named, self._awaited)
         """The nodes that stay in the graph."""
 

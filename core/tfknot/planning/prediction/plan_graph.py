@@ -61,7 +61,11 @@ class PlanGraph:
         graph = self.graph
         orphans = {block: [provider] for block, provider in self.orphans.items()}
         return TargetedPlan(
-            targets, graph.engine, blocks=graph.blocks, orphans=orphans, awaited=lambda node: graph.edges.get(node, ())
+            targets,
+            graph.engine,
+            blocks=graph.providers,
+            orphans=orphans,
+            awaited=lambda node: graph.edges.get(node, ()),
         )
 
     def create_before_destroy(self, targeted: TargetedPlan | None) -> Collection[str]:
