@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache
 
 from tfknot.addrs import Resource, module_calls, module_of, module_path, parent_module, root_unit
 from tfknot.graph.census import cohorts_of
@@ -18,11 +19,13 @@ class InstanceCounts:
         self._graph = workspace.graph
         self._part = part
         stored = workspace.stored
+        holds = self.holds if part is None else cache(self.holds)
         if part is not None:
-            stored = StoredGraph(State(tuple(item for item in stored.state.objects if self.holds(item.block))))
+            held = tuple(item for item in stored.state.objects if holds(item.block))
+            stored = stored if len(held) == len(stored.state.objects) else StoredGraph(State(held))
         self.objects = stored.state.objects
         self.cohorts = [*stored.census.cohorts, *cohorts_of(stored.others)]
-        self.planned = [item for item in changes.changing.groups if self.holds(item.block)]
+        self.planned = [item for item in changes.changing.groups if holds(item.block)]
         self.instances: Counter[str] = Counter(stored.sizes)
         """By block, over all instances of its module. Data sources count too."""
         self.copies: Counter[str] = Counter({"": 1})

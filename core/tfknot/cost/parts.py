@@ -1,6 +1,7 @@
 """What a part would cost as a workspace of its own."""
 
 from collections import Counter
+from weakref import WeakKeyDictionary
 
 from tfknot.cost.plan_time import PlanCost
 from tfknot.cost.sizes import Replacement, Sizes
@@ -11,6 +12,9 @@ from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import State
 from tfknot.report.split import Cost
 from tfknot.wording import rounded
+
+# The fixes of several findings can come to the same split.
+_costs_of_parts: WeakKeyDictionary[WorkspaceGraph, dict[frozenset[str], Cost]] = WeakKeyDictionary()
 
 
 class Costs:
@@ -30,6 +34,12 @@ class Costs:
 
     def of(self, units: frozenset[str]) -> Cost:
         """Like a report's worst case, its replacement takes along only what the references carry it to."""
+        known = _costs_of_parts.setdefault(self._workspace, {})
+        if units not in known:
+            known[units] = self._estimate(units)
+        return known[units]
+
+    def _estimate(self, units: frozenset[str]) -> Cost:
         worst = self._worst_by_state(units)
         if worst and self._workspace.shows_references:
             worst = slowest_in_part(self._workspace, worst.block, units)

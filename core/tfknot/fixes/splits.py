@@ -9,11 +9,10 @@ from itertools import accumulate
 
 from tfknot.addrs import Resource, is_managed, join, root_unit
 from tfknot.cost.parts import Costs
-from tfknot.errors import InputError
 from tfknot.fixes.verifier import Candidate, at
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.flow import TRIGGER
-from tfknot.graph.walks import reachable
+from tfknot.graph.walks import cut_around, reachable
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.grouping import grouped, unique
 from tfknot.planning.result import PlanResult
@@ -166,24 +165,18 @@ def _gain(before: float, after: float) -> str:
 
 
 def _cut_around(workspace: WorkspaceGraph, moved: Sequence[str]) -> list[frozenset[str]]:
-    """The parts that `--move` makes. There are none if everything would have to move."""
-    import networkx as nx
-
-    from tfknot.graph.cuts import Cutter
-
-    graph: nx.DiGraph[str] = nx.DiGraph()
+    """The parts that `--move` makes. There is only one if everything would have to move."""
+    needs: dict[str, set[str]] = {}
     for block in filter(is_managed, (*workspace.stored.objects, *workspace.graph.blocks)):
-        unit = root_unit(block)
-        graph.add_node(unit)
-        needed = set(map(root_unit, filter(is_managed, workspace.dependencies(block))))
-        graph.add_edges_from(((unit, other) for other in needed), references=1)
+        unit, needed = root_unit(block), set(map(root_unit, filter(is_managed, workspace.dependencies(block))))
+        needs.setdefault(unit, set()).update(needed)
+        for other in needed:
+            needs.setdefault(other, set())
         # A resource stays with what its replace_triggered_by names.
-        triggers = workspace.flow.sources(block, TRIGGER) if workspace.knows(block) else ()
-        graph.add_edges_from(((root_unit(other), unit) for other in triggers), references=1)
-    try:
-        return Cutter(graph, dict.fromkeys(graph, 0), len).around(moved)
-    except InputError:
-        return []
+        for trigger in workspace.flow.sources(block, TRIGGER) if workspace.knows(block) else ():
+            needs.setdefault(root_unit(trigger), set()).add(unit)
+    _, parts = cut_around(moved, needs, needs)
+    return list(filter(None, parts))
 
 
 def split_commands(workspace: WorkspaceGraph, moved: Sequence[str] = ()) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """How create_before_destroy passes from the blocks that set it to all that they depend on."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
@@ -101,7 +101,7 @@ class InheritedSetting:
 
     def lost_without(self, removed: Collection[str]) -> list[str]:
         """The nodes that lose the setting with the last waiter that has it. It costs no more than what is lost."""
-        gone: Counter[str] = Counter()
+        gone: dict[str, int] = defaultdict(int)
         lost = []
         pending = [node for node in removed if node in self._holders]
         while pending:

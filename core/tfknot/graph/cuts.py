@@ -7,7 +7,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from tfknot.errors import InputError
-from tfknot.graph.walks import reachable
+from tfknot.graph.walks import cut_around, reachable
 from tfknot.model import Diagnostic
 from tfknot.wording import listed
 
@@ -74,19 +74,13 @@ class Cutter:
 
     def around(self, chosen: Collection[str]) -> list[frozenset[str]]:
         """The chosen units in a part of their own, between what they need and what needs them."""
-        groups = self._groups_of(chosen)
-        needed = _closure(groups, self._groups)
-        needing = _closure(groups, self._groups.reverse(copy=False))
-        moved = needed & needing
-        rest = frozenset(self._groups) - moved
+        moved, parts = cut_around(self._groups_of(chosen), self._groups.adj, self._sizes)
         for unit in sorted(self._units(moved) - set(chosen)):
             self.notes.append(Diagnostic.of("split-moves-along", unit, reason=self._why_together(unit, chosen)))
-        if not self._units(rest):
+        if moved.issuperset(self._sizes):
             reasons = (note.message() for note in self.notes[:3])
             raise InputError(" ".join([f"nothing would be left if {listed(sorted(chosen))} moved.", *reasons]))
-        if not self._units(needed - moved):
-            return self._finish([needed, rest - needed])
-        return self._finish([rest - needing, moved, needing - moved])
+        return self._finish(parts)
 
     def _why_together(self, unit: str, chosen: Collection[str]) -> str:
         group = self._graph.subgraph(self._groups.nodes[self._group_of[unit]]["members"])

@@ -5,9 +5,11 @@ into networkx would cost, and the tests hold the two together. Its import alone 
 """
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from itertools import filterfalse
 from typing import Generic, TypeVar
+
+from tfknot.grouping import grouped
 
 N = TypeVar("N", bound=Hashable)
 _FINISHED = 1 << 62
@@ -125,3 +127,19 @@ def shortest_cycle(cycle_nodes: list[N], successors: Callable[[N], Iterable[N]])
         # Every cycle through this node has now been measured.
         inside[start] = []
     return best
+
+
+def cut_around(
+    chosen: Collection[N], edges: Mapping[N, Iterable[N]], weighty: Collection[N]
+) -> tuple[frozenset[N], list[frozenset[N]]]:
+    """The chosen nodes with those that lie between them, and a cut that gives these a part of their own.
+
+    No part of it needs a later one. Where they need nothing `weighty`, their part comes first and takes what they need.
+    """
+    waiters = grouped((needed, node) for node in edges for needed in edges[node])
+    needed = frozenset(reachable(chosen, edges.__getitem__))
+    needing = frozenset(reachable(chosen, waiters.__getitem__))
+    moved, nodes = needed & needing, frozenset(edges)
+    if (needed - moved).isdisjoint(weighty):
+        return moved, [needed, nodes - needed]
+    return moved, [nodes - needing, moved, needing - moved]

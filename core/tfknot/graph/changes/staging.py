@@ -39,8 +39,12 @@ def _split_plan(
     )
     first: list[Planned] = []
     second: list[Planned] = []
+    names_keys = any(target.key is not None for target in targets)
     for item in changes.planned:
         plans = partial(plan.plans, item.block, item.module, module_is_removed=item.module in changes.removed_modules)
+        if not (names_keys or item.deposed):
+            (first if plans(None) else second).append(item)
+            continue
         groups = grouped(((plans(key), (item.block, item.module, key) in cleared), key) for key in item.keys)
         for (current, deposed), keys in groups.items():
             first += _part(item, keys, current=current, deposed=deposed)

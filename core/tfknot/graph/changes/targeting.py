@@ -110,9 +110,9 @@ class TargetedPlan:
         awaited = reachable(direct, dependents.__getitem__)
         return found | {instance for instance in holders if instance[0] in awaited}
 
-    def create_before_destroy(self, declaring: Iterable[Resource]) -> Collection[str]:
+    def create_before_destroy(self, declaring: Collection[str]) -> Collection[str]:
         """The engine passes create_before_destroy on only after it has dropped what is not targeted."""
-        kept = (block for block in declaring if block in self.kept and block not in self._orphans)
+        kept = (block for block in self.kept if block in declaring and block not in self._orphans)
         return reachable(kept, self._awaited)
 
     def _module_is_awaited(self, block: Resource) -> bool:

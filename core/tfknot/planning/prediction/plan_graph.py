@@ -69,7 +69,8 @@ class PlanGraph:
         )
 
     def create_before_destroy(self, targeted: TargetedPlan | None) -> Collection[str]:
-        return targeted.create_before_destroy(self.graph.declaring) if targeted else self.graph.create_before_destroy
+        graph = self.graph
+        return targeted.create_before_destroy(set(graph.declaring)) if targeted else graph.create_before_destroy
 
     def repeats_over_blocks(self, address: str) -> bool:
         """Whether the for_each of a block or a module call reads any resource or data source."""
