@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -103,11 +104,15 @@ class WorkTree:
 
     def files(self) -> list[str]:
         """Those that git has or would add. One that is deleted but not yet committed is among them."""
-        return self.git.listed("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return self.git.listed("ls-files", "-z", "--cached") + self._untracked
 
     def uncommitted(self) -> list[str]:
         staged = self.git.listed("diff-index", "-z", "--cached", "--name-only", "--no-renames", "HEAD")
-        return staged + self.git.listed("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        return staged + self.git.listed("ls-files", "-z", "--modified") + self._untracked
+
+    @cached_property
+    def _untracked(self) -> list[str]:
+        return self.git.listed("ls-files", "-z", "--others", "--exclude-standard")
 
     def _is_shallow(self) -> bool:
         return self.git.ask("rev-parse", "--is-shallow-repository") == "true"

@@ -95,10 +95,10 @@ class _Change:
         repository = self._repository
         if self._edits_data:
             texts = [*repository.layout.environment(folder, values).values(), *self._given_texts]
-            reach = reach_of_variables(repository.files, folder, [*var_files, *self._given_paths], texts)
+            reach = reach_of_variables(repository.searched.files, folder, [*var_files, *self._given_paths], texts)
         else:
             # Most changes edit only code, and need not wait while every root module's var files are read.
-            reach = reach_of_files(repository.files, var_files)
+            reach = reach_of_files(repository.searched.files, var_files)
         return any(map(reach.covers, self._paths))
 
     def roots_by_variables(self) -> Iterator[str]:
@@ -109,7 +109,7 @@ class _Change:
         patterns, present = self._var_files(folder, {}), []
         for pattern in patterns:
             home, name = posixpath.split(pattern)
-            beside = filter(pattern_of(name).fullmatch, self._repository.files.names(home or "."))
+            beside = filter(pattern_of(name).fullmatch, self._repository.searched.files.names(home or "."))
             present += [join(home, each) for each in beside]
         is_edited = any(fits(path, pattern) for pattern in patterns for path in self._paths)
         return is_edited or self._edits_what_variables_name(folder, {}, present)

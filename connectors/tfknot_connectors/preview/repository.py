@@ -24,8 +24,8 @@ from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.outlines import may_be_root, outline_of, without_called
 from tfknot_connectors.roots.reading import read_root
-from tfknot_connectors.terragrunt.configs import UNIT_FILE
-from tfknot_connectors.terragrunt.stacks import StackFiles
+from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE
+from tfknot_connectors.terragrunt.stacks import STACK_FOLDER, StackFiles
 from tfknot_connectors.user_cache import user_cache
 
 UNIT_CACHE = ".terragrunt-cache"
@@ -145,11 +145,18 @@ class LocalRepository:
         self.files.generate_all(self._paths)
         folders = sorted(self.files.without_templates(set(map(folder_of, (*self._paths, *self.files.generated)))))
         watched = filter(self.layout.watches_folder, folders)
-        return {folder: self._reach(folder) for folder in watched if may_be_root(self.files, folder, self.layout)}
+        files = self.searched.files
+        return {folder: self._reach(folder) for folder in watched if may_be_root(files, folder, self.layout)}
+
+    @cached_property
+    def searched(self) -> RepositoryRevision:
+        """For a search through every root module. Where there is no stack, it need not look for one at each read."""
+        has_stacks = any(path.endswith(STACK_FILE) or STACK_FOLDER in path for path in self._paths)
+        return self.site if has_stacks else replace(self.site, files=self.disk)
 
     def _reach(self, folder: str) -> FilesRead:
         try:
-            return read_root(self.site, folder).reach
+            return read_root(self.searched, folder).reach
         except InputError:
             self.unreadable.add(folder)
             return FilesRead(modules=frozenset({folder}), data=frozenset({folder}))

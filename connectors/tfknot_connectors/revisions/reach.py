@@ -29,10 +29,7 @@ _RELATIVE_PATH = re.compile(rf'(?:(?<=")(?=\./)|(?<=["/])(?=\.\.["/])){_FIXED_TE
 _FILE_CALL = re.compile(rf'\b(?:templatefile|file[a-z0-9]*)\(\s*(?!\s|"\$\{{path\.)(?:"{_FIXED_TEXT})?')
 # A value that may be a path from the root module, such as `source_dir = "src"`.
 _BARE_PATH = re.compile(rf'[=:,?(\[]\s*"(?=\w[\w.-]*["/]){_FIXED_TEXT}')
-# A program, or an archive of whatever a variable names.
-_READS_ANYTHING = re.compile(
-    r'\bdata\s+"?(external|local_command)\b|\bsource_(dir|file|path)\s*=\s*("\$\{)?(?!path\.)[a-z]'
-)
+_ARCHIVES_ANYTHING = re.compile(r'\bsource_(dir|file|path)\s*=\s*("\$\{)?(?!path\.)[a-z]')
 _RUNS_PROGRAM = re.compile(r'\bdata\s+"?(external|local_command)\b')
 _UPWARD_WORD = re.compile(r"(?:\.\./){1,32}\w[\w./-]*")
 _HOLD_COMMANDS = (".tf", ".tofu", ".sh", ".bash", ".py", ".js", ".rb", ".ps1")
@@ -222,15 +219,18 @@ def _scan_anew(content: bytes) -> _Scan:
     relative = list(map(_certain_part, _RELATIVE_PATH.finditer(text)))
     calls = list(_FILE_CALL.finditer(text))
     written = [_certain_part(call) for call in calls if call["path"]]
+    # Looking for a word first is far quicker than these patterns.
+    runs_program = "data" in text and bool(_RUNS_PROGRAM.search(text))
+    archives_anything = "source_" in text and bool(_ARCHIVES_ANYTHING.search(text))
     return _Scan(
         sources=[source.replace("\\", "/") for source in _LOCAL_SOURCE.findall(whole)],
         from_module=[*(path for is_module, path in anchored if is_module), *relative],
         from_root=[*(path for is_module, path in anchored if not is_module), *relative, *written],
         bare=list(map(_certain_part, _BARE_PATH.finditer(text))),
-        looks_upward=bool(_LOOKS_UPWARD.search(text)),
-        computes_paths=len(written) < len(calls) or bool(_READS_ANYTHING.search(text)),
+        looks_upward="dirname" in text and bool(_LOOKS_UPWARD.search(text)),
+        computes_paths=len(written) < len(calls) or runs_program or archives_anything,
         has_templates="templatefile" in text,
-        runs_program=bool(_RUNS_PROGRAM.search(text)),
+        runs_program=runs_program,
         may_compute_source=may_compute_source(whole),
     )
 
