@@ -191,7 +191,7 @@ def actions(workspace: Workspace, plan: str) -> dict[str, list[str]]:
     return {item["address"]: item["change"]["actions"] for item in changes if item["change"]["actions"] != ["no-op"]}
 
 
-def speed(workspace: Workspace, instances: int, types: str) -> None:
+def speed(workspace: Workspace, cloud: Cloud, instances: int, types: str, delay: float) -> None:
     service, instances_of_service = SERVICE_AND_INSTANCES[types]
 
     def write(retention: int) -> None:
@@ -203,6 +203,13 @@ def speed(workspace: Workspace, instances: int, types: str) -> None:
     workspace.must("apply", "-auto-approve", "-parallelism=100")
     base = shutil.copytree(workspace.folder, workspace.folder.with_name("base"), symlinks=True)
     write(30)
+    for seconds in (0, delay):
+        cloud.delay = seconds
+        print(f"With each answer delayed by {seconds} s:", flush=True)
+        compare_plans(workspace, base)
+
+
+def compare_plans(workspace: Workspace, base: Path) -> None:
     whole = timed(workspace, "plan", "-out=whole")
     start = time.monotonic()
     command = [Path(sys.executable).with_name("tfknot"), "targets", workspace.folder, "--base", base]
@@ -238,7 +245,7 @@ def main() -> None:
     parser.add_argument("mirror", type=Path)
     parser.add_argument("--instances", type=int)
     parser.add_argument("--types", choices=SERVICE_AND_INSTANCES, default="usual", help="for speed")
-    parser.add_argument("--delay", type=float, default=5, help="for refresh: seconds before each answer")
+    parser.add_argument("--delay", type=float, help="seconds before each answer: 0.1 for speed, 5 for refresh")
     parser.add_argument("--engine", default="terraform@1.15.5")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -248,9 +255,9 @@ def main() -> None:
         settings = f'provider_installation {{\n  filesystem_mirror {{ path = "{options.mirror.resolve()}" }}\n}}\n'
         Path(workspace.environment["TF_CLI_CONFIG_FILE"]).write_text(settings)
         if options.kind == "speed":
-            speed(workspace, options.instances or 2000, options.types)
+            speed(workspace, cloud, options.instances or 2000, options.types, options.delay or 0.1)
         else:
-            refresh(workspace, cloud, options.instances or 60, options.delay)
+            refresh(workspace, cloud, options.instances or 60, options.delay or 5)
 
 
 if __name__ == "__main__":
