@@ -1,13 +1,19 @@
 """A pull request is green only if each watched workspace that it may change was predicted."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from tests.workers.harness import Harness
 from tests.workers.repositories import samples
 from tests.workers.repositories.harness import BY_FOLDER, GitHarness
 from tests.workers.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE, TRIGGERED, backend
 from tests.workers.repositories.support import Server, all_bytes
+from tfknot.errors import InputError
 from tfknot_service import metrics
+from tfknot_workers import db
 from tfknot_workers.db import queries
+from tfknot_workers.jobs.kinds import compare, predict
 from tfknot_workers.polling.repositories import RepositoryPoller
 
 NOTHING = ("success", "Outcome: no-change. Changes no watched workspace")
@@ -108,6 +114,77 @@ def test_an_edit_of_a_var_file_alone(start, path, text, var_files, state):
     assert (status[0] == "error", status == NOTHING) == (state == "error", state == "nothing")
     assert (path in service.problems().get("pr-7", "")) == (state == "error")
     assert (service.proposed().get(("pr-7", "app.tfstate")) == ["delete-create"]) == (state == "predicted")
+
+
+def verdicts(service):
+    """The outcome in the commit status, the list of plans, the plan's report and the metrics."""
+    [plan] = [each for each in queries.plans(service.database, status="proposed") if each.proposal == "pr-7"]
+    with service.database.read() as connection:
+        counted = [outcome for outcome, count in db.plans.count_proposed_by_outcome(connection).items() if count]
+    report = queries.plan(service.database, plan.id).report
+    in_status = service.statuses()[-1][1].removeprefix("Outcome: ").partition(".")[0]
+    return {in_status, plan.outcome, report.change.outcome, *counted}, " ".join(gap.message for gap in report.gaps)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"prod/env/prod.tfvars": 'size = "2"'}, "The change edits prod/env/prod.tfvars"),
+        ({"prod/backend.tf": backend("s3", key="new.tfstate")}, "at another state"),
+    ],
+)
+def test_a_change_that_the_prediction_misses_leaves_one_verdict(start, change, cause):
+    files = {"prod/backend.tf": PROD, "prod/variables.tf": 'variable "size" { default = "1" }'}
+    files |= {"prod/main.tf": TRIGGERED % 1, "prod/env/prod.tfvars": 'size = "1"'}
+    service = start({"prod.tfstate": samples.state()}, files)
+    replacing = files | {"prod/main.tf": TRIGGERED % 2}
+    service.status(replacing)
+    assert verdicts(service) == ({"destroys"}, "")
+    assert service.status(replacing | change)[0] == "error"
+    outcomes, gaps = verdicts(service)
+    assert outcomes == {"unknown"}
+    assert cause in gaps
+    assert service.status(replacing)[0] == "success"
+    assert verdicts(service) == ({"destroys"}, "")
+
+
+@pytest.mark.parametrize(("job", "step", "trigger"), [(predict, "open_predictor", 5), (compare, "changed_paths", 2)])
+def test_a_job_that_fails_does_not_leave_the_verdict_of_an_earlier_commit(start, monkeypatch, job, step, trigger):
+    service = start({"app.tfstate": samples.state()}, {"app/main.tf": TRIGGERED % 1}, roots=BY_FOLDER)
+    service.status({"app/main.tf": TRIGGERED % 2})
+    with monkeypatch.context() as patch:
+        patch.setattr(job, step, Mock(side_effect=InputError("it is too large")))
+        for later in (3, 4):
+            assert service.status({"app/main.tf": TRIGGERED % later})[0] == "error"
+            assert verdicts(service) == (
+                {"unknown"},
+                "This report is an earlier one, since the latest prediction failed: it is too large.",
+            )
+    service.status({"app/main.tf": TRIGGERED % trigger})
+    assert verdicts(service) == ({"destroys"}, "")
+
+
+def test_a_root_module_is_not_said_to_lack_a_state_that_is_still_to_be_read(start, tmp_path):
+    service = start({}, {name + "/main.tf": APPLIED for name in ("prod", "broken", "new")}, roots=BY_FOLDER)
+    service.folder = tmp_path / "later"
+    service.folder.mkdir()
+    service.put("prod.tfstate", STATE)
+    service.put("broken.tfstate", b"{")
+    service.restart(sources=[{"name": "later", "url": str(service.folder)}])
+    RepositoryPoller(service.context, service.context.settings.repositories[0]).poll()
+    service.work()
+    assert set(service.problems().values()) == {"the source later has not been listed yet"}
+    Harness.poll(service)
+    service.skip_waits()
+    service.work()
+    assert service.problems()["prod"] == "prod.tfstate has not been read yet"
+    service.skip_waits()
+    service.work()
+    assert "configuration" in service.workspace("prod.tfstate").report.evidence
+    assert service.problems() == {
+        "broken": "broken.tfstate, a state of broken, cannot be read: see its workspace for the cause",
+        "new": "no watched state has the key new.tfstate",
+    }
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,8 @@ class Unpredicted(NamedTuple):
     is_error: bool = True
     """Otherwise tfknot has only not got that far yet."""
     is_temporary: bool = False
+    workspaces: tuple[str, ...] = ()
+    """The ids of those whose prediction would miss this part."""
 
 
 class States:
@@ -57,19 +59,22 @@ class States:
                 yield self._unassigned(folder, self._listed[match.workspace.id])
         if self._leaves_state(folder, outline, is_matched=bool(found)):
             yield Unpredicted(
-                f"it points the backend of {folder} at another state, and the plan is predicted from the old one. "
-                "Unless the state is migrated first, everything is created anew"
+                f"the change points the backend of {folder} at another state, and the plan is predicted from the old "
+                "one. Unless the state is migrated first, everything is created anew",
+                workspaces=tuple(
+                    key for key, owner in self._owners.items() if owner == (self._repository.name, folder)
+                ),
             )
-        for name in sources_of(self._settings, self._repository, folder, outline):
-            polled = self._polled.get(name)
-            has_answered = polled and polled.succeeded_at
-            if polled and polled.error and not (found and has_answered):
-                cause = f"the source {name} may hold a state of {folder}, and cannot be listed: {polled.error}"
-                yield Unpredicted(cause, is_temporary=True)
-            elif not has_answered:
-                yield Unpredicted(f"the source {name} has not been listed yet", is_error=False, is_temporary=True)
+        yield from self._unlisted(folder, outline, is_matched=bool(found))
         if not found and not is_placed(self._fleet, self._repository, folder, outline):
             yield from self.of_unknown_root(f"it changes {folder}, but {outline.problem or problem}")
+
+    def not_read(self, folder: str, outline: RootOutline) -> Unpredicted | None:
+        """Why a root module of the default branch may have a state, although none that was read is its own."""
+        found, _ = matches_of(self._fleet, self._repository, folder, outline)
+        unread = (self._listed[each.workspace.id] for each in found if each.workspace.id not in self._read)
+        causes = [self._unread(folder, state) for state in unread]
+        return next(iter(causes or self._unlisted(folder, outline, is_matched=bool(found))), None)
 
     def of_unknown_root(self, cause: str) -> Iterator[Unpredicted]:
         """A root module whose state is not known may have any that no other one has."""
@@ -77,6 +82,22 @@ class States:
         if unassigned:
             is_sure = any(each.kind == "state" for each in unassigned)
             yield Unpredicted(cause, is_error=is_sure, is_temporary=not is_sure)
+
+    def _unlisted(self, folder: str, outline: RootOutline, *, is_matched: bool) -> Iterator[Unpredicted]:
+        for name in sources_of(self._settings, self._repository, folder, outline):
+            polled = self._polled.get(name)
+            has_answered = polled and polled.succeeded_at
+            if polled and polled.error and not (is_matched and has_answered):
+                cause = f"the source {name} may hold a state of {folder}, and cannot be listed: {polled.error}"
+                yield Unpredicted(cause, is_temporary=True)
+            elif not has_answered:
+                yield Unpredicted(f"the source {name} has not been listed yet", is_error=False, is_temporary=True)
+
+    @staticmethod
+    def _unread(folder: str, state: StoredObject) -> Unpredicted:
+        if state.kind:
+            return Unpredicted(f"{state.key}, a state of {folder}, cannot be read: see its workspace for the cause")
+        return Unpredicted(f"{state.key} has not been read yet", is_error=False, is_temporary=True)
 
     def _leaves_state(self, folder: str, outline: RootOutline, *, is_matched: bool) -> bool:
         before = self._on_default.get(folder)
@@ -89,10 +110,10 @@ class States:
         )
 
     def _unassigned(self, folder: str, state: StoredObject) -> Unpredicted:
-        if state.kind and state.id not in self._read:
-            return Unpredicted(f"{state.key}, a state of {folder}, cannot be read: see its workspace for the cause")
+        if state.id not in self._read:
+            return self._unread(folder, state)
         matches, problems = self._next_survey
-        if not state.kind or any(match.workspace.id == state.id for match in matches.get(folder, ())):
+        if any(match.workspace.id == state.id for match in matches.get(folder, ())):
             return Unpredicted(f"{state.key} has not been matched to {folder} yet", is_error=False, is_temporary=True)
         # Otherwise a stranger's branch could have any state read.
         cause = f"it points {folder} at {state.key}, but tfknot reads only the states that the default branch names"

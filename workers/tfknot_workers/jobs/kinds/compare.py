@@ -12,7 +12,7 @@ from tfknot_connectors.roots.outlines import RootOutline, edits_shared_files, fi
 from tfknot_connectors.roots.var_files import VarFileEdits
 from tfknot_workers import db
 from tfknot_workers.db.assignments import RootAssignment
-from tfknot_workers.db.branches import Branch
+from tfknot_workers.db.branches import Branch, with_gap
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.jobs import predictions
 from tfknot_workers.jobs.batch import Batch
@@ -62,7 +62,7 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
         reaches = {folder: each.reach for folder, each in outlines.items()}
         var_files = VarFileEdits(base, watched.site(tree), changed, reaches, watched.layout)
         unread = var_files.unread([(each.folder, each.values) for each in assignments])
-        unpredicted = [Unpredicted(cause) for _, cause in unread]
+        unpredicted = [Unpredicted(cause, workspaces=(assignments[at].id,)) for at, cause in unread]
     # A stack whose units are not known is among the outlines itself.
     known = {folder for folder, outline in outlines.items() if outline.reach.modules}
     stacks = tree.not_generated(watched.layout.watches_folder) if edits_shared_files(changed, known) else {}
@@ -77,6 +77,10 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
         for folder, problem in stacks.items():
             cause = f"it may change {folder}, which tfknot cannot generate: {problem}"
             unpredicted += [Unpredicted(cause)] if folder in tied else states.of_unknown_root(cause)
+    # A workspace that is predicted gets the cause in its own report, which then has no verdict but `unknown`.
+    gaps = {workspace: each.cause for each in reversed(unpredicted) for workspace in each.workspaces}
+    touched = {workspace: with_gap(fingerprint, gaps.get(workspace)) for workspace, fingerprint in touched.items()}
+    unpredicted = [each for each in unpredicted if not each.workspaces or not touched.keys() >= set(each.workspaces)]
     result = Compared(head, touched, unpredicted=tuple(unpredicted))
     temporary = next((each for each in unpredicted if each.is_temporary), None)
     return Postponed(temporary.cause, result) if temporary else result
@@ -143,6 +147,10 @@ def record(transaction: Transaction, results: Results) -> None:
             branch = structs.replace(branch, compared=is_done, dormant=result.over is not None, error=error)
         elif isinstance(result, Failure):
             branch = structs.replace(branch, compared=False, error=result.cause)
+            for each in db.branches.predictions(transaction.connection, branch.id).values():
+                predictions.mark_outdated(transaction.connection, each.id, result.cause)
+                # The next comparison then predicts it again, even if its files are the same.
+                db.branches.save_predictions(transaction.connection, [structs.replace(each, fingerprint="")])
         db.branches.save(transaction.connection, [branch])
         transaction.follow_ups += status_jobs(transaction.settings, branch)
 

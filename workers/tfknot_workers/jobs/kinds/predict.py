@@ -18,7 +18,7 @@ from tfknot_workers import db, scores
 from tfknot_workers.db.branches import Branch, PredictionRow
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
-from tfknot_workers.jobs import describing
+from tfknot_workers.jobs import describing, predictions
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo, Postponed
 from tfknot_workers.jobs.plan_statuses import status_jobs
@@ -63,6 +63,8 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
             # Every ignore here is merged, also one that came after the base.
             report = with_ignores(report, configuration, None, ())
         report = batch.with_consumers(modules.explained(report), OutputRemovals.of(predictor.artifact), root.workspace)
+        if prediction.gap:
+            report = predictions.with_unseen(report, "change", prediction.gap)
         plan = _plan(root, prediction, branch, predictor.artifact)
         uses = _dependency_uses(root, comparison.new)
         analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds, uses)
@@ -145,6 +147,7 @@ def _record(transaction: Transaction, job: Job, prediction: PredictionRow, outco
     elif isinstance(outcome, Failure):
         # The findings of its last commit that could be read stay open: nothing shows that they are mended.
         prediction = structs.replace(prediction, severity=None, error=outcome.cause)
+        predictions.mark_outdated(connection, prediction.id, outcome.cause)
     else:
         return
     transaction.changed(job, prediction.workspace_id)

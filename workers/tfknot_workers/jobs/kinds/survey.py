@@ -10,8 +10,9 @@ from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.repositories import RootRow
 from tfknot_workers.jobs import predictions
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo
+from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo, Postponed
 from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.jobs.unpredicted import States
 from tfknot_workers.links.recording import record_dependencies
 from tfknot_workers.logs import log
 from tfknot_workers.repositories.assigning import WorkspaceIndex, assign_roots
@@ -32,13 +33,16 @@ def run(batch: Batch, name: str) -> JobOutcome:
     with batch.context.database.read() as connection:
         polled = db.repositories.get(connection, name)
         known = db.repositories.roots(connection, name)
-        fleet = WorkspaceIndex(batch.settings, db.workspaces.all_names(connection))
-        owners = db.assignments.owners(connection)
     if not polled or not polled.ref or not (commit := polled.commit_id):
         return NothingToDo()
     watched = Watched.named(batch.settings, name)
     watched.clone.provide({polled.ref: commit})
     watched = watched.with_settings_of(commit)
+    with batch.context.database.read() as connection:
+        # In this order, a state that is read meanwhile is either awaited or matched.
+        states = States(connection, batch.settings, watched.repository, {})
+        fleet = WorkspaceIndex(batch.settings, db.workspaces.all_names(connection))
+        owners = db.assignments.owners(connection)
     with watched.tree(commit) as tree:
         before = {folder: RootOutline.from_bytes(root.outline) for folder, root in known.items()}
         outlines = find_roots(watched.site(tree), tree, watched.layout, before, watched.salt)
@@ -55,6 +59,9 @@ def run(batch: Batch, name: str) -> JobOutcome:
             for folder, found in matches.items()
             for workspace, values in found
         ]
+    unmatched = (folder for folder, found in matches.items() if not (found or outlines[folder].problem))
+    not_read = {folder: why for folder in unmatched if (why := states.not_read(folder, outlines[folder]))}
+    problems |= {folder: why.cause for folder, why in not_read.items()}
     roots = [
         RootRow(
             id=digests.object_id(name, folder),
@@ -74,11 +81,14 @@ def run(batch: Batch, name: str) -> JobOutcome:
         for consumer in found
         for producer in matches.get(needed, ())
     }
-    return Surveyed(commit, roots, assignments, dependencies)
+    result = Surveyed(commit, roots, assignments, dependencies)
+    temporary = next((each for each in not_read.values() if each.is_temporary), None)
+    return Postponed(temporary.cause, result) if temporary else result
 
 
 def record(transaction: Transaction, results: Results) -> None:
-    for job, outcome in results:
+    for job, whole in results:
+        outcome = whole.result
         if isinstance(outcome, Surveyed):
             db.repositories.update(
                 transaction.connection, job.subject, surveyed_commit=outcome.commit, survey_error=None
