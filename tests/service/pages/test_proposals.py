@@ -7,6 +7,7 @@ from tests.workers.repositories import forges as stand_ins
 from tests.workers.repositories.harness import BY_FOLDER, GitHarness
 from tests.workers.repositories.samples import APPLIED, CYCLING, STATE
 from tests.workers.repositories.support import Repository, Server
+from tfknot_workers.db import queries
 
 
 @pytest.fixture
@@ -24,6 +25,8 @@ def test_branches_that_the_engine_would_refuse_are_listed_as_failing(service):
         page = Site(service.context).get("/plans", params={"q": branch})
         assert [key.partition(" at ")[0] for key in page.keys] == [branch]
         assert "prod.tfstate fails critical" in page.text
+    for plan in queries.plans(service.database, status="proposed"):
+        assert "Instances that change" not in Site(service.context).get(f"/plans/{plan.id}").text
 
 
 def test_a_finding_names_its_pull_request_and_a_search_finds_that(service, tmp_path):
