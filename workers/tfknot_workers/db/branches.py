@@ -40,7 +40,7 @@ class PredictionRow(Struct, frozen=True):
     branch_id: str
     workspace_id: str
     fingerprint: str
-    """Of the workspace's files on both sides. Commits that leave it alone cost no prediction. `gap` follows it."""
+    """Of the workspace's files on both sides. Commits that leave it alone cost no prediction."""
     base_commit: str | None = None
     """For the default branch, the commit that is taken to be applied. None where that is the branch's own."""
     done: bool = False
@@ -48,16 +48,8 @@ class PredictionRow(Struct, frozen=True):
     """Of the worst finding that counts against the change."""
     error: str | None = None
     """Why the change could not be seen, or not all of it."""
-
-    @property
-    def gap(self) -> str:
-        """What the branch changes outside the files that the prediction reads."""
-        return self.fingerprint.partition("\n")[2]
-
-
-def with_gap(fingerprint: str, gap: str | None) -> str:
-    """So that a workspace is predicted again when its gap comes or goes."""
-    return f"{fingerprint}\n{gap}" if gap else fingerprint
+    gap: str | None = None
+    """What the branch changes outside the files that the prediction reads."""
 
 
 _branches = Rows("branches", Branch, Index("branches_by_repository", "repository"))

@@ -12,7 +12,7 @@ from tfknot_connectors.roots.outlines import RootOutline, edits_shared_files, fi
 from tfknot_connectors.roots.var_files import VarFileEdits
 from tfknot_workers import db
 from tfknot_workers.db.assignments import RootAssignment
-from tfknot_workers.db.branches import Branch, with_gap
+from tfknot_workers.db.branches import Branch
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.jobs import predictions
 from tfknot_workers.jobs.batch import Batch
@@ -34,6 +34,8 @@ class Compared(JobOutcome):
     over: str | None = None
     """Why the branch proposes nothing any more."""
     unpredicted: tuple[Unpredicted, ...] = ()
+    gaps: dict[str, str] = field(default_factory=dict)
+    """By workspace, the part of the change that its prediction cannot see."""
 
 
 def run(batch: Batch, branch_id: str) -> JobOutcome:
@@ -79,9 +81,8 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
             unpredicted += [Unpredicted(cause)] if folder in tied else states.of_unknown_root(cause)
     # A workspace that is predicted gets the cause in its own report, which then has no verdict but `unknown`.
     gaps = {workspace: each.cause for each in reversed(unpredicted) for workspace in each.workspaces}
-    touched = {workspace: with_gap(fingerprint, gaps.get(workspace)) for workspace, fingerprint in touched.items()}
     unpredicted = [each for each in unpredicted if not each.workspaces or not touched.keys() >= set(each.workspaces)]
-    result = Compared(head, touched, unpredicted=tuple(unpredicted))
+    result = Compared(head, touched, unpredicted=tuple(unpredicted), gaps=gaps)
     temporary = next((each for each in unpredicted if each.is_temporary), None)
     return Postponed(temporary.cause, result) if temporary else result
 
@@ -157,11 +158,11 @@ def record(transaction: Transaction, results: Results) -> None:
 
 def _record_predictions(transaction: Transaction, job: Job, branch: Branch, outcome: Compared) -> None:
     known = db.branches.predictions(transaction.connection, branch.id)
-    due = [
-        predictions.new(branch.id, workspace_id, fingerprint)
-        for workspace_id, fingerprint in outcome.touched.items()
-        if workspace_id not in known or known[workspace_id].fingerprint != fingerprint
-    ]
+    due = []
+    for workspace_id, fingerprint in outcome.touched.items():
+        before, gap = known.get(workspace_id), outcome.gaps.get(workspace_id)
+        if before is None or (before.fingerprint, before.gap) != (fingerprint, gap):
+            due.append(structs.replace(predictions.new(branch.id, workspace_id, fingerprint), gap=gap))
     predictions.start(transaction.connection, due)
     ended = [each for each in known.values() if each.workspace_id not in outcome.touched]
     because = outcome.over or "The branch no longer changes this workspace."
