@@ -152,7 +152,42 @@ def test_an_unlikely_replacement_that_the_change_brings_stops_a_check():
     assert "availability_zone" in report.findings[0].why
 
 
-def test_a_doubt_that_the_base_has_too_stops_no_check():
-    report = preview([STORED], RENAMED + NOTHING, RENAMED)
-    assert [doubt.actions for doubt in report.change.doubts] == [("no-op", "delete-create")]
+DELAYED = declared(QUEUE, name="work", delay_seconds=5)
+
+
+@pytest.mark.parametrize(
+    ("new", "base", "options"),
+    [
+        pytest.param(RENAMED + NOTHING, RENAMED, {}, id="unrelated edit"),
+        pytest.param(DELAYED, RENAMED, {}, id="edit in place"),
+        pytest.param(DELAYED + NOTHING, DELAYED, {}, id="pending update"),
+        pytest.param(RENAMED, RENAMED, {"update": [QUEUE]}, id="what-if"),
+    ],
+)
+def test_a_doubt_that_the_base_has_too_stops_no_check(new, base, options):
+    report = preview([STORED], new, base, **options)
+    assert ["delete-create" in doubt.actions for doubt in report.change.doubts] == [True]
     assert not any(report.blockers("warning"))
+
+
+@pytest.mark.parametrize(("suffix", "is_stopped"), [("old", False), ("new", True)])
+def test_a_doubt_that_the_base_has_too_hides_no_edit(suffix, is_stopped):
+    def named_after_vpc(suffix):
+        name = Code(f'"${{aws_vpc.main.id}}-{suffix}"')
+        return declared("aws_vpc.main", cidr_block="10.1.0.0/16") + declared(QUEUE, name=name)
+
+    objects = [stored("aws_vpc.main", cidr_block="10.0.0.0/16"), stored(QUEUE, name="id-aws_vpc.main-old")]
+    report = preview(objects, named_after_vpc(suffix) + NOTHING, named_after_vpc("old"))
+    assert any(report.blockers("critical")) == is_stopped
+
+
+def test_the_new_name_of_the_region_in_aws_6_replaces_nothing():
+    def in_region(attribute, version):
+        bucket = declared("aws_s3_bucket.logs", bucket=Code(f'"logs-${{data.aws_region.here.{attribute}}}"'))
+        lock = LOCK.replace("6.46.0", version)
+        return {"main.tf": 'data "aws_region" "here" {}\n' + bucket, ".terraform.lock.hcl": lock}
+
+    region = stored("aws_region.here", name="eu-west-1") | {"mode": "data"}
+    objects = [region, stored("aws_s3_bucket.logs", bucket="logs-eu-west-1")]
+    report = preview(objects, in_region("region", "6.46.0"), in_region("name", "5.100.0"))
+    assert (report.change.outcome, report.findings) == ("no-change", ())

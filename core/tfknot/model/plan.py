@@ -64,7 +64,7 @@ class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
     doubt: str = ""
     """Why there are alternatives."""
     is_new_doubt: bool = False
-    """It is likeliest to stay as it is, and it is this change, not its base, that makes a replacement possible."""
+    """A replacement is among the alternatives, and it is this change, not its base, that makes it possible."""
     moved_from: str = ""
     """The address in the state, where a `moved` block or a new `count` gives the instance another."""
     pairing: SameObject | None = None

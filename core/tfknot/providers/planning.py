@@ -18,7 +18,7 @@ from tfknot.providers.tables import Field, Schema
 __all__ = ["Applied", "Provider", "ResourcePlan"]
 
 _UNCHANGED: frozenset[Action] = frozenset({"no-op"})
-UNAPPLIED_BASE = UnseenCause("attribute", "whether the base was applied (the state differs from it)", is_echo=True)
+_UNAPPLIED_BASE = UnseenCause("attribute", "whether the base was applied (the state differs from it)", is_echo=True)
 
 
 class Applied(NamedTuple):
@@ -55,7 +55,8 @@ class Provider:
                 value[name] = unseen(UnseenCause.of_attribute(kind, name), str(attributes.get("id")))
         if "region" in value and "region" not in attributes:
             # aws 6 gives each object a region, which a refresh fills in for those that aws 5 stored.
-            value["region"] = self._inheritance.setting("region") or unseen(UnseenCause.of_attribute(kind, "region"))
+            region = self._inheritance.setting("region") or (value.get("name") if kind == "aws_region" else None)
+            value["region"] = region or unseen(UnseenCause.of_attribute(kind, "region"))
         return value | data_store.decoded(attributes) if kind == "terraform_data" else value
 
     def plan(
@@ -191,5 +192,5 @@ def _left_pending(
         if found.likelihood >= Likelihood.LIKELY and found.path not in known:
             is_likely = found.likelihood is Likelihood.CERTAIN and found.forces is False
             likelihood = Likelihood.LIKELY if is_likely else Likelihood.UNLIKELY
-            pending.append(found._replace(likelihood=likelihood, causes=frozenset({UNAPPLIED_BASE})))
+            pending.append(found._replace(likelihood=likelihood, causes=frozenset({_UNAPPLIED_BASE})))
     return pending

@@ -22,9 +22,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
     content_of = cache(partial(data_held_by, own_types=subject.thresholds.data_types))
     groups: dict[tuple[Resource, str], list[ResourceChange]] = defaultdict(list)
     for change in subject.result.resource_changes:
-        # With a base, it is this change's own edit that leaves open whether the object is replaced.
-        is_open = change.is_new_doubt or (bool(subject.base) and change.action == "update" and not change.imported)
-        may_be_replaced = is_open and not (REPLACING & DESTROYING).isdisjoint(change.alternatives)
+        may_be_replaced = change.is_new_doubt and not (REPLACING & DESTROYING).isdisjoint(change.alternatives)
         is_destroyed = change.managed and (change.action in DESTROYING or may_be_replaced) and not change.kept_by
         if is_destroyed and content_of(resource_type(change.block)) and not subject.is_explained(change):
             groups[change.block, "removal" if change.action == "delete" else "replacement"].append(change)

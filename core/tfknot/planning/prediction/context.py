@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import field
+from msgspec.structs import replace
 
 from tfknot.addrs import Address, Resource, is_managed, resource_type
 from tfknot.graph.changes.targeting import TargetedPlan
@@ -64,6 +65,12 @@ class Evaluated(HoldsValues, frozen=True):
     planned: dict[Address, Value] = field(default_factory=dict)
     """The new value of each managed instance that changes or is imported."""
     wanted: dict[Address, Wanted] = field(default_factory=dict)
+
+    def as_if_applied(self) -> "Evaluated | None":
+        """Of a base, with no doubt left that it was applied. None if the state raises none."""
+        given = self.configurations
+        trusted = {key: own._replace(differs_from_state=False) for key, own in given.items() if own.differs_from_state}
+        return replace(self, configurations=given | trusted) if trusted else None
 
 
 class WalkContext(HoldsValues, frozen=True, kw_only=True):

@@ -21,7 +21,7 @@ from tfknot.planning.prediction.stored import StoredInstance
 from tfknot.planning.prediction.triggers import Transition, Triggers
 from tfknot.providers.arguments import Object
 from tfknot.providers.objects import opened
-from tfknot.providers.planning import UNAPPLIED_BASE, Applied, Provider, ResourcePlan
+from tfknot.providers.planning import Applied, Provider, ResourcePlan
 from tfknot.readers.configuration.declarations import META_ARGUMENTS
 
 # These store exactly what they are given, so the state is a better witness than a base that may not have been applied.
@@ -178,17 +178,9 @@ class ManagedResources:
             decision.possible = (decision.possible - {"no-op"}) | {"update"}
             if change.action == "no-op":
                 decision.change = replace(change, action="update", known_change=True)
-        may_be_replaced = decision.change.action == "no-op" and resource.replacement in decision.possible
-        if may_be_replaced and self._follow_from_change(decision.causes):
-            decision.change = replace(change, attributes=plan.attributes, is_new_doubt=True)
+        if self._context.base and resource.replacement in decision.possible - {change.action}:
+            decision.change = replace(decision.change, attributes=plan.attributes, is_new_doubt=True)
         return decision, plan.value
-
-    def _follow_from_change(self, causes: Set[UnseenCause]) -> bool:
-        """A base that may not have been applied raises the same doubts on every change, and so do their echoes."""
-        if self._context.base is None:
-            return False
-        is_direct = any(not (cause.is_echo or cause.attribute) for cause in causes)
-        return is_direct or not (UNAPPLIED_BASE in causes or UNAPPLIED_BASE in self._context.outcomes.doubt_causes)
 
     def _base(
         self, resource: _Resource, stored: StoredInstance, prior: Object, configuration: Object

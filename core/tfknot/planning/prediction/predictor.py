@@ -19,9 +19,9 @@ from tfknot.planning.prediction.caveats import (
     terragrunt_refusals,
     unfollowed_options,
 )
-from tfknot.planning.prediction.context import Adopt, Revision, WalkContext
+from tfknot.planning.prediction.context import Adopt, Evaluated, Revision, WalkContext
 from tfknot.planning.prediction.gaps import gaps_of
-from tfknot.planning.prediction.hidden_edits import may_hide_edits, reveal_edits
+from tfknot.planning.prediction.hidden_edits import keep_new_doubts, may_hide_edits, reveal_edits
 from tfknot.planning.prediction.obstacles import with_predicted_obstacles
 from tfknot.planning.prediction.outputs import StoredOutput, output_changes, read_outputs
 from tfknot.planning.prediction.refreshed import refreshed_state
@@ -124,11 +124,17 @@ class PlanPredictor:
         return Start(self.state, self._setting.instances, base.context.evaluated if base else None)
 
     def _walk(
-        self, scenario: Scenario, revision: Revision, *, reads_at_once: bool = False, adopt: Adopt | None = None
+        self,
+        scenario: Scenario,
+        revision: Revision,
+        base: Evaluated | None = None,
+        *,
+        reads_at_once: bool = False,
+        adopt: Adopt | None = None,
     ) -> Walk:
         start = self._start
         setting = replace(self._setting, instances=start.instances, providers_in_use=start.state.providers)
-        return _run(Walk(setting, revision, scenario, start.base, reads_at_once=reads_at_once, adopt=adopt))
+        return _run(Walk(setting, revision, scenario, base or start.base, reads_at_once=reads_at_once, adopt=adopt))
 
     def _predict(self, scenario: Scenario, loaded: LoadedConfiguration | None) -> Artifact:
         revision = self._revision(loaded)
@@ -138,6 +144,10 @@ class PlanPredictor:
         if not scenario.only_actions_of and may_hide_edits(walk.context.outcomes.changes):
             unwaited = self._walk(scenario, revision, reads_at_once=True)
             reveal_edits(walk.context.outcomes.changes, unwaited.context.outcomes.changes)
+        has_doubts = not scenario.only_actions_of and any(item.is_new_doubt for item in walk.context.outcomes.changes)
+        if has_doubts and walk.context.base and (trusted := walk.context.base.as_if_applied()):
+            trusting = self._walk(scenario, revision, trusted).context.outcomes.changes
+            keep_new_doubts(walk.context.outcomes.changes, trusting)
         if not (scenario.is_what_if or scenario.edits):
             paired = with_pairings(walk.context, lambda adopt: self._walk(scenario, revision, adopt=adopt).context)
             walk.context.outcomes.changes = paired
