@@ -133,8 +133,12 @@ class OpenWorkspace:
     def upgraded_unit(self, upgrades: Sequence[Upgrade]) -> Checkout | None:
         """As `new`, with the new version of a unit's source. None unless that source is one of the upgraded modules."""
         root, finder = read_root(self._site, self._folder), UnitUpgrader(self._find_module, upgrades)
-        if not (root.unit and root.unit.remote_source and finder.upgrade_of(root.unit.remote_source)):
+        if not (unit := root.unit):
             return None
+        local = (each.source for each in upgrades if join(self._folder, each.source) == unit.module_folder)
+        if not ((source := unit.remote_source or next(local, None)) and finder.upgrade_of(source)):
+            return None
+        root = replace(root, unit=replace(unit, module_folder=self._folder, remote_source=source))
         variables = self.repository.layout.variables(self._site.files, self._folder, self.workspace.values)
         return stage(root, self._scratch / "upgraded", finder, variables)
 

@@ -388,7 +388,9 @@ def download(source: str, modules: ModuleFinder) -> tuple[Path, str]:
     inner = join(split_folder(source.partition("?")[0])[1] or ".")
     if inner.startswith("..") or not (found := modules(UNIT_SOURCE, source, "")):
         raise InputError("the unit's source cannot be fetched")
-    return (found if inner == "." else found.parents[inner.count("/")]), inner
+    # The folder of an upgrade need not have the name that the source gives it.
+    package = found if inner == "." else found.parents[: inner.count("/") + 1][-1]
+    return package, found.relative_to(package).as_posix()
 
 
 def as_hcl(value: Value) -> str:

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from tests.support.builders import zipped
 from tests.workers.repositories.samples import APPLIED, CYCLING, STATE, TRIGGERED, state
 from tests.workers.repositories.support import Repository, Server
+from tfknot_connectors.modules.cache import Modules
 from tfknot_service.cli import app
 
 NAME = "acme/app/any"
@@ -101,6 +102,22 @@ def test_a_git_module_goes_to_a_ref_also_as_the_source_of_a_terragrunt_unit(serv
     folder = Repository(tmp_path / "infra", files).path
     assert outcomes(folder, "--module", source, "--to", "v2") == {"plain": "destroys", "unit": "destroys"}
     assert outcomes(folder, "--module", source, "--to", "v1") == {"plain": "no-change", "unit": "no-change"}
+
+
+@pytest.mark.parametrize(
+    ("written", "asked"),
+    [
+        ("git::https://example.com/modules.git//app?ref=v1", "git::https://example.com/modules.git//app"),
+        ("../modules//app", "../modules//app"),
+        ("../modules//app", "../modules/app"),
+    ],
+)
+def test_a_unit_s_source_goes_to_a_folder_of_any_name(tmp_path, monkeypatch, written, asked):
+    files = {"unit/terragrunt.hcl": f'terraform {{\nsource = "{written}"\n}}\n', "unit/terraform.tfstate": state()}
+    folder = Repository(tmp_path / "infra", files | {"modules/app/main.tf": OLD}).path
+    monkeypatch.setattr(Modules, "__call__", lambda *_: folder / "modules/app")
+    drafts = Repository(tmp_path / "drafts", {"app/main.tf": OLD, "next/main.tf": TRIGGERED % 2}).path
+    assert outcomes(folder, "--module", asked, "--to", drafts / "next") == {"unit": "destroys"}
 
 
 def test_an_engine_concerns_every_workspace_and_required_version_can_forbid_it(infra):
