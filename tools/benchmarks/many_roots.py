@@ -37,8 +37,30 @@ output "settings" {
   value = templatefile("${path.module}/settings.tftpl", { size = var.size })
 }
 """
+INCLUDED = """
+remote_state {
+  backend  = "local"
+  generate = { path = "backend.tf", if_exists = "overwrite" }
+  config   = { path = "${get_parent_terragrunt_dir()}/${path_relative_to_include()}/terraform.tfstate" }
+}
+"""
+UNIT = """
+include "root" {
+  path = find_in_parent_folders("root.hcl")
+}
+
+terraform {
+  source = "../../modules//caller"
+}
+
+inputs = {
+  name = "%s"
+}
+"""
+CALLER = 'variable "name" {}\nmodule "shared" {\n  source = "../shared"\n  name   = var.name\n}\n'
 SETTINGS = "roots: [{path: 'roots/*', var_files: 'vars/{workspace}.tfvars'}]\n"
 ADDED = '\nresource "terraform_data" "added" {}\n'
+SHAPES = {"code": "With code alone", "data": "With var files and templates", "terragrunt": "As Terragrunt units"}
 
 
 class Cost(NamedTuple):
@@ -63,10 +85,14 @@ def state(name: str) -> str:
     return json.dumps(header | {"resources": [resource(number) for number in range(10)]})
 
 
-def repository(folder: Path, roots: int, has_data: bool) -> Repository:
+def repository(folder: Path, roots: int, shape: str) -> Repository:
     names = [f"root-{number}" for number in range(roots)]
-    files = {f"roots/{name}/main.tf": ROOT % name for name in names}
-    if has_data:
+    if shape == "terragrunt":
+        files = {f"roots/{name}/terragrunt.hcl": UNIT % name for name in names}
+        files |= {"root.hcl": INCLUDED, "modules/caller/main.tf": CALLER}
+    else:
+        files = {f"roots/{name}/main.tf": ROOT % name for name in names}
+    if shape == "data":
         own = {"settings.tf": TEMPLATED, "settings.tftpl": "size = ${size}\n", "vars/default.tfvars": "size = 1\n"}
         files |= {f"roots/{name}/{path}": f"# {name}\n{text}" for name in names for path, text in own.items()}
         files[".tfknot.yaml"] = SETTINGS
@@ -102,18 +128,19 @@ def main() -> None:
     parser.add_argument("--shared", type=int, nargs="*", default=[100, 200, 400], help="roots that call the module")
     parser.add_argument("--among", type=int, nargs="*", default=[1000], help="roots of which one is edited")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--shapes", nargs="*", choices=SHAPES, default=SHAPES)
     options = parser.parse_args()
-    for has_data in (False, True):
-        print("With var files and templates" if has_data else "With code alone")
+    for shape in options.shapes:
+        print(SHAPES[shape])
         with tempfile.TemporaryDirectory() as scratch:
             for roots in options.shared:
-                checkout = repository(Path(scratch, f"shared-{roots}"), roots, has_data)
+                checkout = repository(Path(scratch, f"shared-{roots}"), roots, shape)
                 checkout.commit({"modules/shared/main.tf": SHARED + ADDED})
                 compare(f"  A module that {roots:,} call", checkout, roots, options.repeats)
             for roots in options.among:
-                checkout = repository(Path(scratch, f"among-{roots}"), roots, has_data)
-                edits = {"roots/root-0/main.tf": ROOT % "root-0" + ADDED}
-                checkout.commit(edits | ({"roots/root-0/vars/default.tfvars": "size = 2\n"} if has_data else {}))
+                checkout = repository(Path(scratch, f"among-{roots}"), roots, shape)
+                edits = {"roots/root-0/added.tf": ADDED}
+                checkout.commit(edits | ({"roots/root-0/vars/default.tfvars": "size = 2\n"} if shape == "data" else {}))
                 compare(f"  One of {roots:,}", checkout, 1, options.repeats)
 
 

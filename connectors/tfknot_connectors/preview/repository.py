@@ -19,6 +19,7 @@ from tfknot_connectors.git.trees import CommitTree, changed_paths
 from tfknot_connectors.logins import login_tokens
 from tfknot_connectors.modules.cache import Modules
 from tfknot_connectors.modules.hosts import Hosts
+from tfknot_connectors.preview.parallel import on_all_cores
 from tfknot_connectors.revisions.reach import FilesRead
 from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
@@ -29,6 +30,7 @@ from tfknot_connectors.terragrunt.stacks import STACK_FOLDER, StackFiles
 from tfknot_connectors.user_cache import user_cache
 
 UNIT_CACHE = ".terragrunt-cache"
+_UNITS_IN_A_BATCH = 64
 
 
 class LocalRepository:
@@ -144,22 +146,28 @@ class LocalRepository:
         """The files that each folder reads, if it is a root module or a module that could pass for one."""
         self.files.generate_all(self._paths)
         folders = sorted(self.files.without_templates(set(map(folder_of, (*self._paths, *self.files.generated)))))
-        watched = filter(self.layout.watches_folder, folders)
-        files = self.searched.files
-        return {folder: self._reach(folder) for folder in watched if may_be_root(files, folder, self.layout)}
+        files, watched = self.searched.files, filter(self.layout.watches_folder, folders)
+        folders = [folder for folder in watched if may_be_root(files, folder, self.layout)]
+        # Only Terragrunt's units take long enough to be worth other processes.
+        count = 1 + sum(UNIT_FILE in files.names(folder) for folder in folders) // _UNITS_IN_A_BATCH
+        batches = [folders[start::count] for start in range(count)]
+        found = on_all_cores(self._reaches, batches, if_killed=self._reaches)
+        reaches = {folder: reach for batch in found for folder, reach in batch.items()}
+        self.unreadable.update(folder for folder in folders if not reaches[folder])
+        return {each: reaches[each] or FilesRead(frozenset({each}), frozenset({each})) for each in folders}
 
     @cached_property
     def searched(self) -> RepositoryRevision:
         """For a search through every root module. Where there is no stack, it need not look for one at each read."""
         has_stacks = any(path.endswith(STACK_FILE) or STACK_FOLDER in path for path in self._paths)
-        return self.site if has_stacks else replace(self.site, files=self.disk)
+        return self.site if has_stacks or self.files.generated else replace(self.site, files=self.disk)
 
-    def _reach(self, folder: str) -> FilesRead:
-        try:
-            return read_root(self.searched, folder).reach
-        except InputError:
-            self.unreadable.add(folder)
-            return FilesRead(modules=frozenset({folder}), data=frozenset({folder}))
+    def _reaches(self, folders: Sequence[str]) -> dict[str, FilesRead | None]:
+        found: dict[str, FilesRead | None] = dict.fromkeys(folders)
+        for folder in folders:
+            with suppress(InputError):
+                found[folder] = read_root(self.searched, folder).reach
+        return found
 
     def roots(self, among: Iterable[str] | None = None, *, anywhere: bool = False) -> list[str]:
         """Those of the candidates that no other calls, includes or links to. Only they and their users are parsed."""

@@ -27,7 +27,7 @@ _DOWNLOADED = ".downloaded"
 def stage(
     root: RootModule, top: Path, modules: ModuleFinder, variables: Variables, given: Variables | None = None
 ) -> Checkout:
-    """Into the new folder `top`. The files of `variables`, are paths in the repository.
+    """Into the new folder `top`. The files of `variables` are paths in the repository.
 
     So are those of `given`, which the prediction gets in another way, and for which only the files are needed.
     """

@@ -413,13 +413,16 @@ def _call(name: str, function: Callable[..., Value], *arguments: Value) -> Value
     if arguments and not is_known(arguments[0]):
         return derived(name, *arguments)
     try:
-        signature(function).bind(*arguments)
-    except TypeError:
-        raise EvaluationError(f"{name}: the number of arguments is wrong") from None
-    try:
         return function(*arguments)
     except OutOfReach:
         return unseen(UnseenCause("file", name), *arguments)
+    except TypeError:
+        # Looking at the signature takes longer than most calls.
+        try:
+            signature(function).bind(*arguments)
+        except TypeError:
+            raise EvaluationError(f"{name}: the number of arguments is wrong") from None
+        raise
 
 
 def _not_run(name: str, *arguments: Value) -> Value:

@@ -95,11 +95,11 @@ def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
         module_folder, remote_source = _source(config, site, folder)
         generates = _generate_blocks(config)
         generated, unseen_files = _generated(generates, config, site)
-        blocks = config.blocks("dependency").items()
+        blocks, remote_state = config.blocks("dependency").items(), config.setting("remote_state")
         unit = TerragruntUnit(
             module_folder=module_folder,
             remote_source=remote_source,
-            remote_state=_remote_state(config),
+            remote_state=_backend(config.seen(remote_state)),
             generated=generated,
             unseen_files=unseen_files,
             arguments=_arguments(config),
@@ -107,7 +107,7 @@ def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
             required_outputs={name: each.required_outputs(block) for name, (each, block) in blocks},
             engine=_engine(config),
             role={name: value for name in _ROLE_SETTINGS if (value := config.seen(config.setting(name)))},
-            claims=tuple(_claims(generates, config)),
+            claims=tuple(_claims(generates, remote_state, config)),
             copies_all=not any("exclude_from_copy" in block.attributes for _, block in _terraform_blocks(config)),
         )
         quoted = tuple(text for file in generated.values() for text in to_text(file.data).split('"')[1::2])
@@ -245,8 +245,7 @@ def _source(config: Config, site: RepositoryRevision, folder: str) -> tuple[str,
     )
 
 
-def _remote_state(config: Config) -> BackendBlock | None:
-    settings = config.seen(config.setting("remote_state"))
+def _backend(settings: Value) -> BackendBlock | None:
     if settings is None:
         return None
     kind, arguments = (settings.get("backend"), settings.get("config")) if isinstance(settings, dict) else (None, None)
@@ -269,8 +268,8 @@ def _generate_blocks(config: Config) -> _GenerateBlocks:
     return found
 
 
-def _claims(blocks: _GenerateBlocks, config: Config) -> Iterator[Claim]:
-    backend = state.get("generate") if isinstance(state := config.setting("remote_state"), dict) else None
+def _claims(blocks: _GenerateBlocks, remote_state: Value, config: Config) -> Iterator[Claim]:
+    backend = remote_state.get("generate") if isinstance(remote_state, dict) else None
     labelled = [(f"`generate {label}`", given) for label, (given, _) in blocks.items()]
     for label, given in (*labelled, ("the `generate` of `remote_state`", backend)):
         settings = seen if isinstance(seen := config.seen(given), dict) else {}
