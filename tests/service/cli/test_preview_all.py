@@ -142,6 +142,41 @@ def test_an_included_file_reaches_its_units_and_is_no_unit_itself(tmp_path):
     assert outcomes(checkout) == {("dev/a", "default"): "destroys"}
 
 
+UNIT = 'terraform { source = "../modules/m" }\ninputs = { trigger = %s }\n'
+
+
+@pytest.mark.parametrize("forks", [True, False])
+def test_many_units_are_searched_in_other_processes(tmp_path, monkeypatch, forks):
+    monkeypatch.setattr("tfknot_connectors.preview.repository._UNITS_IN_A_BATCH", 2)
+    monkeypatch.setattr(parallel, "_FORKS", forks)
+    monkeypatch.setattr(parallel, "_WORTH_SPAWNING_SECONDS", 0)
+    files = {"modules/m/main.tf": FROM_VARIABLE, "broken/terragrunt.hcl": "{{"}
+    for name in "abcd":
+        files |= {f"{name}/terragrunt.hcl": UNIT % f'file("../text/{name}")', f"{name}/terraform.tfstate": state()}
+        files |= {f"text/{name}": "1"}
+    checkout = branch_of(tmp_path, files)
+    checkout.write({"text/c": "2", "other.hcl": ""})
+    assert outcomes(checkout).keys() == {("c", "default"), ("broken", "default")}
+
+
+@pytest.mark.parametrize(
+    ("before", "inputs", "status"),
+    [
+        pytest.param("", '"1"', 2, id="new"),
+        pytest.param('variable "size" { default = 1 }\n', '"1"', 2, id="loses its default"),
+        pytest.param("", '"1", size = 1', 0, id="given"),
+        pytest.param('variable "size" {}\n', '"1"', 0, id="the base lacks it too"),
+    ],
+)
+def test_a_unit_that_lacks_a_newly_required_input_is_no_pass(tmp_path, before, inputs, status):
+    files = {"modules/m/main.tf": FROM_VARIABLE, "modules/m/size.tf": before}
+    checkout = branch_of(tmp_path, files | {"a/terragrunt.hcl": UNIT % inputs, "a/terraform.tfstate": state()})
+    added = 'variable "size" {}\nresource "terraform_data" "added" { input = var.size }\n'
+    checkout.write({"modules/m/size.tf": added})
+    done = preview(checkout, "--fail-on=critical")
+    assert (done.exit_code, "var.size has no value" in done.output) == (status, bool(status))
+
+
 def test_one_line_of_a_shared_module_is_one_finding_with_paths_from_the_top(tmp_path):
     files = {"modules/shared/main.tf": APPLIED}
     for name in ("a", "b", "c"):

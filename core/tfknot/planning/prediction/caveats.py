@@ -4,8 +4,11 @@ import posixpath
 from collections.abc import Collection, Iterable, Iterator
 
 from tfknot.addrs import Resource, join, split_module
+from tfknot.lang.values import UnseenCause
 from tfknot.model import DESTROYING, Diagnostic, ResourceChange
 from tfknot.options import UNSEEN_OPTION
+from tfknot.planning.prediction.context import Revision
+from tfknot.planning.prediction.variables import root_variables
 from tfknot.readers.configuration.loader import LoadedConfiguration
 
 _NARROWING = ("target", "target-file", "exclude", "exclude-file", "refresh", "refresh-only", "minimal-refresh")
@@ -39,6 +42,21 @@ def terragrunt_refusals(loaded: LoadedConfiguration, base: LoadedConfiguration |
     now, before = (each.locator.directory.refusals if each and each.locator else () for each in (loaded, base))
     known = [item.arguments | {"line": ""} for item in before]
     return [item for item in now if not (item.doubt and item.arguments | {"line": ""} in known)]
+
+
+def lacking_inputs(proposed: Revision, base: Revision | None) -> set[UnseenCause]:
+    """The variables of a Terragrunt unit that the change leaves without a value. Used or not, they stop the plan.
+
+    What the base lacks too must come from where tfknot cannot see, and so may any variable of a plain root module.
+    """
+
+    def unset(revision: Revision) -> set[str]:
+        declared = root_variables(revision.loaded)
+        return {name for name in declared.keys() - revision.variables if "default" not in declared[name].attributes}
+
+    if not (base and (locator := proposed.loaded.locator) and locator.directory.is_unit):
+        return set()
+    return {UnseenCause("variable", name) for name in unset(proposed) - unset(base)}
 
 
 def deleted_modules(loaded: LoadedConfiguration, base: LoadedConfiguration) -> Iterator[Diagnostic]:

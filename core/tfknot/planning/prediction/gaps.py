@@ -27,9 +27,9 @@ def doubt_from(causes: Iterable[UnseenCause]) -> str:
     return listed(reasons, 2) or DOUBTS["provider"]
 
 
-def gaps_of(outcomes: Outcomes) -> Iterator[Diagnostic]:
+def gaps_of(outcomes: Outcomes, lacking: set[UnseenCause]) -> Iterator[Diagnostic]:
     """What only a provider could tell is no gap but a doubt, as nobody can supply it. A module's gap is the graph's."""
-    hiding = outcomes.doubt_causes | outcomes.unseen_instances
+    hiding = outcomes.doubt_causes | outcomes.unseen_instances | lacking
     for kind, code in _CODES.items():
         causes = [cause for cause in outcomes.noticed | hiding if cause.kind == kind]
         causes.sort(key=lambda cause: (cause not in hiding, cause.name))

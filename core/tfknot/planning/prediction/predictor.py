@@ -15,6 +15,7 @@ from tfknot.options import UNSEEN_OPTION, Limits, Variables
 from tfknot.planning.prediction.applied import Start, after_apply
 from tfknot.planning.prediction.caveats import (
     deleted_modules,
+    lacking_inputs,
     prevented_destroys,
     terragrunt_refusals,
     unfollowed_options,
@@ -250,7 +251,7 @@ class PlanPredictor:
 
     def _diagnostics(self, walk: Walk, mask: KeyMask | None, refused: list[Diagnostic]) -> Iterator[Diagnostic]:
         is_explained = any(item.code in FAILING_EXPRESSIONS for item in refused)
-        for gap in gaps_of(walk.context.outcomes):
+        for gap in gaps_of(walk.context.outcomes, lacking_inputs(self._proposed, self._base)):
             if not (is_explained and gap.code == "expression-fails"):
                 yield gap
         # The name is not repeated: where it was forgotten, the start of the value stands in its place.

@@ -75,7 +75,8 @@ class WorkingDirectory:
         self.named_engine: Engine | None = None
         self.refusals: tuple[Diagnostic, ...] = ()
         self.is_left_out: Callable[[str], bool] | None = None
-        """These four are as the `Checkout` says."""
+        self.is_unit = False
+        """These five are as the `Checkout` says."""
 
     @classmethod
     def on_disk(cls, checkout: Checkout, limits: Limits) -> Self:
@@ -85,6 +86,7 @@ class WorkingDirectory:
         if checkout.original:
             top, files = checkout.original
             found.tree.mount(os.path.relpath(top, root), files, ".")
+            found.is_unit = True
         found.unseen_files = checkout.unseen_files
         found.refusals, found.is_left_out = checkout.refusals, checkout.is_left_out
         found.named_engine = Engine.parse(checkout.engine) if checkout.engine else None
