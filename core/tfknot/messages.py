@@ -426,6 +426,10 @@ MESSAGES: dict[str, Message] = {
         "{place}",
         terminal="If so, pass it with --var-file.",
     ),
+    "branch-not-seen": _incomplete("branch", "tfknot cannot see all that this branch does: {cause}.", "change"),
+    "prediction-outdated": _incomplete(
+        "branch", "This report is an earlier one, since the latest prediction failed: {cause}.", "prediction"
+    ),
     "provider-upgrade-not-measured": _incomplete(
         "provider",
         "tfknot has no table of the arguments of {address} {version}, so it cannot tell what that release drops, "

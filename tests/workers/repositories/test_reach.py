@@ -129,7 +129,7 @@ def verdicts(service):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"prod/env/prod.tfvars": 'size = "2"'}, "The change edits prod/env/prod.tfvars"),
+        ({"prod/env/prod.tfvars": 'size = "2"'}, "the change edits prod/env/prod.tfvars"),
         ({"prod/backend.tf": backend("s3", key="new.tfstate")}, "at another state"),
     ],
 )

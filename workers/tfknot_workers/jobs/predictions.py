@@ -35,19 +35,17 @@ def start(connection: db.Connection, predictions: Iterable[PredictionRow]) -> No
     db.jobs.enqueue(connection, [Job("predict", each.id, priority=priority_of(len(due))) for each in due])
 
 
-def with_unseen(report: Report, name: str, cause: str) -> Report:
-    """With a gap that hides part of the change, in place of an earlier gap of that name."""
-    message = f"{cause[0].upper()}{cause[1:].rstrip('.')}."
-    gap = Diagnostic.of("uncoded", message=message, gap="branch", name=name).hiding(True)
+def with_unseen(report: Report, code: str, cause: str) -> Report:
+    """With a gap that hides part of the change, in place of an earlier one of that code."""
+    gap = Diagnostic.of(code, cause=cause.rstrip("."))
     if report.change and report.change.cycle == "no":
         report = structs.replace(report, change=structs.replace(report.change, cycle="unknown"))
-    return report.with_diagnostics([gap, *(item for item in report.diagnostics if item.topic != gap.topic)])
+    return report.with_diagnostics([gap, *(item for item in report.diagnostics if item.code != code)])
 
 
 def mark_outdated(connection: db.Connection, plan_id: str, cause: str) -> None:
     if (plan := db.plans.get(connection, plan_id)) and not plan.deleted_at:
-        because = f"this report is an earlier one, since the latest prediction failed: {cause}"
-        report = with_unseen(db.plans.report(connection, plan_id), "prediction", because)
+        report = with_unseen(db.plans.report(connection, plan_id), "prediction-outdated", cause)
         db.plans.update(connection, plan_id, report=report.to_json(), outcome=report.change and report.change.outcome)
 
 

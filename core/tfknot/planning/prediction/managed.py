@@ -179,7 +179,10 @@ class ManagedResources:
             if change.action == "no-op":
                 decision.change = replace(change, action="update", known_change=True)
         if self._context.base and resource.replacement in decision.possible - {change.action}:
-            decision.change = replace(decision.change, attributes=plan.attributes, is_new_doubt=True)
+            # Most doubts of an unapplied base are told from this change's here, which spares a second walk.
+            trusted = base and base._replace(differs_from_state=False)
+            if fired or "replace" in resource.plan(prior, configuration, trusted).possible:
+                decision.change = replace(decision.change, attributes=plan.attributes, is_new_doubt=True)
         return decision, plan.value
 
     def _base(

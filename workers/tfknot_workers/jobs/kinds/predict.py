@@ -64,7 +64,7 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
             report = with_ignores(report, configuration, None, ())
         report = batch.with_consumers(modules.explained(report), OutputRemovals.of(predictor.artifact), root.workspace)
         if prediction.gap:
-            report = predictions.with_unseen(report, "change", prediction.gap)
+            report = predictions.with_unseen(report, "branch-not-seen", prediction.gap)
         plan = _plan(root, prediction, branch, predictor.artifact)
         uses = _dependency_uses(root, comparison.new)
         analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds, uses)
