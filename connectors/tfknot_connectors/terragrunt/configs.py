@@ -4,7 +4,7 @@ import json
 import posixpath
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from inspect import signature
 from pathlib import Path
 
@@ -302,22 +302,15 @@ class Config:
             "get_path_from_repo_root": lambda: self._folder,
             "get_path_to_repo_root": lambda: posixpath.relpath(top, join(top, self._folder)),
             "get_repo_root": lambda: top,
-            "get_terraform_command": lambda: "plan",
             "get_terragrunt_dir": lambda: join(top, self._folder),
-            "get_terragrunt_source_cli_flag": lambda: "",
-            "mark_as_read": lambda path: path,
             "path_relative_from_include": lambda name="": _relative(self._parent_folder(name), self._folder),
             "path_relative_to_include": lambda name="": _relative(self._folder, self._parent_folder(name)),
             "read_terragrunt_config": self._read_config,
             "read_tfvars_file": self._read_tfvars,
             "run_cmd": self._command_result,
             "sops_decrypt_file": self._decrypted,
-            UNSEEN_VALUE: lambda mark: unseen(UnseenCause("terragrunt", "one of the stack's values"), mark),
         }
-        for need, commands in _COMMANDS_THAT_NEED.items():
-            functions[f"get_terraform_commands_that_need_{need}"] = partial(tuple, commands)
-        functions |= {name: partial(_not_run, name) for name in _NEVER_RUN}
-        return {name: partial(_call, name, function) for name, function in functions.items()}
+        return _functions_of_no_file() | {name: partial(_call, name, function) for name, function in functions.items()}
 
     def _command_result(self, *arguments: Value) -> Value:
         """Unseen, and the same for as long as the files are that the command names."""
@@ -406,6 +399,21 @@ def as_hcl(value: Value) -> str:
 
 def as_arguments(values: dict[str, Value]) -> str:
     return "".join(f"{name} = {as_hcl(value)}\n" for name, value in values.items())
+
+
+@cache
+def _functions_of_no_file() -> dict[str, Callable[..., Value]]:
+    """Those that give the same in every file, so that thousands of units can share them."""
+    functions: dict[str, Callable[..., Value]] = {
+        "get_terraform_command": lambda: "plan",
+        "get_terragrunt_source_cli_flag": lambda: "",
+        "mark_as_read": lambda path: path,
+        UNSEEN_VALUE: lambda mark: unseen(UnseenCause("terragrunt", "one of the stack's values"), mark),
+    }
+    for need, commands in _COMMANDS_THAT_NEED.items():
+        functions[f"get_terraform_commands_that_need_{need}"] = partial(tuple, commands)
+    functions |= {name: partial(_not_run, name) for name in _NEVER_RUN}
+    return {name: partial(_call, name, function) for name, function in functions.items()}
 
 
 def _call(name: str, function: Callable[..., Value], *arguments: Value) -> Value:
