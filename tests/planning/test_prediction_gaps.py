@@ -355,3 +355,19 @@ def test_a_nested_block_of_a_type_with_no_table_may_have_any_attribute(mode, is_
     attributes = {"id": "a", "auth": [{"role": [{"name": "old", "token": "t"}], "token": "t"}]}
     report = predicted([resource("acme_thing.a", using=provider("acme"), attributes=attributes)] * is_stored, main)
     assert (report.gaps, report.findings) == ((), ())
+
+
+@pytest.mark.parametrize(
+    ("base", "use", "outcome"),
+    [
+        ("", 'resource "terraform_data" "added" { input = var.size }', "unknown"),
+        ("", 'output "size" { value = var.size }', "unknown"),
+        ("", "", "no-change"),
+        ('variable "from_ci" {}', 'resource "terraform_data" "added" { input = var.size }', "changes"),
+    ],
+)
+def test_a_newly_required_variable_is_a_gap_unless_it_is_likely_to_come_from_ci(base, use, outcome):
+    before = f"locals {{}}\n{base}\n"
+    report = predicted([], f'{before}variable "size" {{}}\n{use}\n', before)
+    assert report.change.outcome == outcome
+    assert [item.code for item in report.diagnostics] == ["unset-variable"] * (outcome == "unknown")

@@ -44,19 +44,23 @@ def terragrunt_refusals(loaded: LoadedConfiguration, base: LoadedConfiguration |
     return [item for item in now if not (item.doubt and item.arguments | {"line": ""} in known)]
 
 
-def lacking_inputs(proposed: Revision, base: Revision | None) -> set[UnseenCause]:
-    """The variables of a Terragrunt unit that the change leaves without a value. Used or not, they stop the plan.
+def lacking_inputs(proposed: Revision, base: Revision | None, used: set[UnseenCause]) -> set[UnseenCause]:
+    """The variables that the change leaves without a value, and which are likely to stop the plan.
 
-    What the base lacks too must come from where tfknot cannot see, and so may any variable of a plain root module.
+    A Terragrunt unit has its values in `inputs`. A plain root module may get them where tfknot cannot see, as in CI.
+    So there a variable counts only if it is `used`, and the base gets none of its values that way.
     """
 
     def unset(revision: Revision) -> set[str]:
         declared = root_variables(revision.loaded)
         return {name for name in declared.keys() - revision.variables if "default" not in declared[name].attributes}
 
-    if not (base and (locator := proposed.loaded.locator) and locator.directory.is_unit):
+    if base is None:
         return set()
-    return {UnseenCause("variable", name) for name in unset(proposed) - unset(base)}
+    lacking = {UnseenCause("variable", name) for name in unset(proposed) - unset(base)}
+    if (locator := proposed.loaded.locator) and locator.directory.is_unit:
+        return lacking
+    return set() if unset(base) else lacking & used
 
 
 def deleted_modules(loaded: LoadedConfiguration, base: LoadedConfiguration) -> Iterator[Diagnostic]:

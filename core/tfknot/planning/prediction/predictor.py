@@ -251,7 +251,8 @@ class PlanPredictor:
 
     def _diagnostics(self, walk: Walk, mask: KeyMask | None, refused: list[Diagnostic]) -> Iterator[Diagnostic]:
         is_explained = any(item.code in FAILING_EXPRESSIONS for item in refused)
-        for gap in gaps_of(walk.context.outcomes, lacking_inputs(self._proposed, self._base)):
+        outcomes = walk.context.outcomes
+        for gap in gaps_of(outcomes, lacking_inputs(self._proposed, self._base, outcomes.noticed)):
             if not (is_explained and gap.code == "expression-fails"):
                 yield gap
         # The name is not repeated: where it was forgotten, the start of the value stands in its place.
