@@ -1,7 +1,7 @@
 """Times plans of a large AWS workspace against moto, on the loopback address.
 
 python -m tools.benchmarks.targets speed MIRROR [--instances 2000]     targets and their plan, against the whole plan
-python -m tools.benchmarks.targets speed MIRROR --types cheap          the same with types that are quick to refresh
+python -m tools.benchmarks.targets speed MIRROR --types cheap          the same with other types: network or cheap
 python -m tools.benchmarks.targets refresh MIRROR [--instances 60]     the estimate of a refresh, against an added delay
 
 MIRROR is a filesystem mirror with hashicorp/aws 6. Times are wall seconds.
@@ -153,7 +153,47 @@ resource "aws_iam_user_group_membership" "main" {
   groups = [aws_iam_group.main.name]
 }
 """
-SERVICE_AND_INSTANCES = {"usual": (USUAL_SERVICE, 20), "cheap": (CHEAP_SERVICE, 4)}
+NETWORK_SERVICE = """
+variable "name" {}
+variable "retention" {}
+
+resource "aws_cloudwatch_log_group" "main" {
+  name              = var.name
+  retention_in_days = var.retention
+}
+resource "aws_vpc" "main" {
+  cidr_block = "10.0.0.0/16"
+  tags       = { Name = var.name }
+}
+resource "aws_subnet" "main" {
+  count      = 4
+  vpc_id     = aws_vpc.main.id
+  cidr_block = cidrsubnet(aws_vpc.main.cidr_block, 8, count.index)
+}
+resource "aws_route_table" "main" {
+  count  = 2
+  vpc_id = aws_vpc.main.id
+}
+resource "aws_route_table_association" "main" {
+  count          = 4
+  subnet_id      = aws_subnet.main[count.index].id
+  route_table_id = aws_route_table.main[count.index % 2].id
+}
+resource "aws_security_group" "main" {
+  count  = 4
+  name   = "${var.name}-${count.index}"
+  vpc_id = aws_vpc.main.id
+}
+resource "aws_vpc_security_group_ingress_rule" "main" {
+  count             = 4
+  security_group_id = aws_security_group.main[count.index].id
+  ip_protocol       = "tcp"
+  from_port         = 443
+  to_port           = 443
+  cidr_ipv4         = aws_vpc.main.cidr_block
+}
+"""
+SERVICE_AND_INSTANCES = {"usual": (USUAL_SERVICE, 20), "network": (NETWORK_SERVICE, 20), "cheap": (CHEAP_SERVICE, 4)}
 # The refresh of one of these is one request, so the delay of a request is the time for an object.
 LAYER = """
 resource "aws_iam_group" "layer%d" {
