@@ -1,11 +1,10 @@
-"""One file of Terragrunt's, evaluated on demand, and the functions that Terragrunt adds to the language."""
+"""One file of Terragrunt's, evaluated on demand, with those of Terragrunt's functions that depend on the file."""
 
 import json
 import posixpath
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, cached_property, partial
-from inspect import signature
+from functools import cached_property
 from pathlib import Path
 
 from tfknot.errors import InputError, LimitError
@@ -14,7 +13,7 @@ from tfknot.lang.bodies import evaluated
 from tfknot.lang.conversion import to_json
 from tfknot.lang.errors import EvaluationError, OutOfReach
 from tfknot.lang.evaluation import Scope
-from tfknot.lang.values import OpenObject, Unseen, UnseenCause, Value, causes_of, derived, fingerprint, is_known, unseen
+from tfknot.lang.values import OpenObject, Unseen, UnseenCause, Value, causes_of, derived, is_known, unseen
 from tfknot.options import ModuleFinder
 from tfknot.planning.prediction.file_reads import digest_of, strings_in
 from tfknot.planning.prediction.files import RepositoryFiles
@@ -24,32 +23,14 @@ from tfknot_connectors.errors import UnseenUnitError
 from tfknot_connectors.git.files import folder_of, join, parents
 from tfknot_connectors.modules.addresses import UNIT_SOURCE, split_folder
 from tfknot_connectors.revisions.site import RepositoryRevision, parse
+from tfknot_connectors.terragrunt.functions import FUNCTIONS_OF_ANY_FILE, guarded, not_run
 
 UNIT_FILE = "terragrunt.hcl"
 STACK_FILE = "terragrunt.stack.hcl"
 VALUES_FILE = "terragrunt.values.hcl"
-UNSEEN_VALUE = "tfknot_unseen"
-"""The function that stands for an unseen value in the values file that tfknot makes for a stack's unit."""
 _USE_RENDERED = "Save the output of `terragrunt render --json`, and pass it to `tfknot preview` with --rendered"
 MOST_CONFIGS = 200
 _ASSUMED = unseen(UnseenCause("terragrunt", "an assumed value"))
-_COMMANDS_THAT_NEED = {
-    "input": ("apply", "import", "init", "plan", "refresh"),
-    "locking": ("apply", "destroy", "import", "plan", "refresh", "taint", "untaint"),
-    "parallelism": ("apply", "plan", "destroy"),
-    "vars": ("apply", "console", "destroy", "import", "plan", "push", "refresh"),
-}
-_NEVER_RUN = (
-    "constraint_check",
-    "get_aws_account_alias",
-    "get_aws_account_id",
-    "get_aws_caller_identity_arn",
-    "get_aws_caller_identity_user_id",
-    "get_default_retryable_errors",
-    "get_platform",
-    "get_terraform_cli_args",
-    "get_working_dir",
-)
 
 
 def not_worked_out(what: str, value: Value) -> UnseenUnitError:
@@ -310,7 +291,7 @@ class Config:
             "run_cmd": self._command_result,
             "sops_decrypt_file": self._decrypted,
         }
-        return _functions_of_no_file() | {name: partial(_call, name, function) for name, function in functions.items()}
+        return FUNCTIONS_OF_ANY_FILE | guarded(functions)
 
     def _command_result(self, *arguments: Value) -> Value:
         """Unseen, and the same for as long as the files are that the command names."""
@@ -319,7 +300,7 @@ class Config:
         paths = (path for word in words if (path := self.in_repository(word)))
         # Only what exists is asked for, since the paths are kept and a word can be a secret.
         named = (path for path in paths if posixpath.basename(path) in files.names(folder_of(path)))
-        return _not_run("run_cmd", *arguments, *((digest_of(path, top) or b"").hex() for path in named))
+        return not_run("run_cmd", *arguments, *((digest_of(path, top) or b"").hex() for path in named))
 
     def _decrypted(self, name: Value) -> Value:
         """Unseen, and the same for as long as the file is."""
@@ -384,57 +365,6 @@ def download(source: str, modules: ModuleFinder) -> tuple[Path, str]:
     # The folder of an upgrade need not have the name that the source gives it.
     package = found if inner == "." else found.parents[: inner.count("/") + 1][-1]
     return package, found.relative_to(package).as_posix()
-
-
-def as_hcl(value: Value) -> str:
-    """An unseen part becomes a call whose result is unseen too, and is the same whenever the part is."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{as_hcl(name)} = {as_hcl(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(as_hcl, value))}]"
-    if not is_known(value):
-        return f'{UNSEEN_VALUE}("{fingerprint(value).hex()}")'
-    return json.dumps(to_json(value), ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")
-
-
-def as_arguments(values: dict[str, Value]) -> str:
-    return "".join(f"{name} = {as_hcl(value)}\n" for name, value in values.items())
-
-
-@cache
-def _functions_of_no_file() -> dict[str, Callable[..., Value]]:
-    """Those that give the same in every file, so that thousands of units can share them."""
-    functions: dict[str, Callable[..., Value]] = {
-        "get_terraform_command": lambda: "plan",
-        "get_terragrunt_source_cli_flag": lambda: "",
-        "mark_as_read": lambda path: path,
-        UNSEEN_VALUE: lambda mark: unseen(UnseenCause("terragrunt", "one of the stack's values"), mark),
-    }
-    for need, commands in _COMMANDS_THAT_NEED.items():
-        functions[f"get_terraform_commands_that_need_{need}"] = partial(tuple, commands)
-    functions |= {name: partial(_not_run, name) for name in _NEVER_RUN}
-    return {name: partial(_call, name, function) for name, function in functions.items()}
-
-
-def _call(name: str, function: Callable[..., Value], *arguments: Value) -> Value:
-    # Only the first argument is ever looked into. A second is a default.
-    if arguments and not is_known(arguments[0]):
-        return derived(name, *arguments)
-    try:
-        return function(*arguments)
-    except OutOfReach:
-        return unseen(UnseenCause("file", name), *arguments)
-    except TypeError:
-        # Looking at the signature takes longer than most calls.
-        try:
-            signature(function).bind(*arguments)
-        except TypeError:
-            raise EvaluationError(f"{name}: the number of arguments is wrong") from None
-        raise
-
-
-def _not_run(name: str, *arguments: Value) -> Value:
-    return unseen(UnseenCause("terragrunt", f"the result of {name}"), *arguments)
 
 
 def _text(value: Value) -> str:

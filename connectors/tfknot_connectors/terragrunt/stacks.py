@@ -19,9 +19,9 @@ from tfknot_connectors.terragrunt.configs import (
     VALUES_FILE,
     Config,
     UnitContext,
-    as_arguments,
     download,
 )
+from tfknot_connectors.terragrunt.writing import as_arguments
 
 STACK_FOLDER = ".terragrunt-stack"
 _DEEPEST = 100

@@ -31,14 +31,12 @@ from tfknot_connectors.revisions.reach import FilesRead, reach_of_files
 from tfknot_connectors.revisions.site import RepositoryRevision, parse
 from tfknot_connectors.terragrunt.configs import (
     UNIT_FILE,
-    UNSEEN_VALUE,
     Config,
     UnitContext,
-    as_arguments,
-    as_hcl,
     not_worked_out,
 )
 from tfknot_connectors.terragrunt.failures import Claim, failures_of
+from tfknot_connectors.terragrunt.writing import UNSEEN_VALUE, as_arguments, as_hcl
 
 ANY_INPUT = "*"
 _LONGEST_PATH = 1000
