@@ -61,8 +61,8 @@ class _Change:
         self._repository, self._base, self._given = repository, base, given
         self._paths = repository.changed_paths(base)
         self._edits_data = not all(is_configuration_file(posixpath.basename(path)) for path in self._paths)
-        self._has_given = bool(given(repository.top).named_files)
-        self._given_texts = given(repository.top).texts
+        at_top = given(repository.top)
+        self._has_given, self._given_texts = bool(at_top.named_files), at_top.texts
         self._given_paths = repository.paths_of(text for text in self._given_texts if text.startswith("/"))
 
     def whole_roots(self) -> Iterator[str]:

@@ -241,7 +241,7 @@ _remembered_scan = lru_cache(maxsize=256)(_scan_anew)
 
 def _certain_part(match: re.Match[str]) -> str:
     path = match["path"] or "."
-    return path if match["after"] == '"' else posixpath.dirname(path) or "."
+    return path if match["after"] == '"' else folder_of(path)
 
 
 def _with_links(files: FileTree, paths: Iterable[str]) -> Iterator[str]:

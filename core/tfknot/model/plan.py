@@ -83,6 +83,10 @@ class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
         return ResourceInstance.of(self.block, self.module, self.key)
 
     @property
+    def surely_destroys(self) -> bool:
+        return DESTROYING.issuperset((self.action, *self.alternatives))
+
+    @property
     def forced_by(self) -> tuple[str, ...]:
         """The top-level attributes that force its replacement."""
         return unique(name for attribute in self.forcing for name in attribute.path[:1])

@@ -363,11 +363,14 @@ class Report(Struct, frozen=True, kw_only=True):
         change = self.change and msgspec.structs.replace(self.change, outcome=report._outcome(self.change))
         return msgspec.structs.replace(report, change=change)
 
+    @property
+    def _is_refused(self) -> bool:
+        return any(item.kind == "rejected" for item in self.diagnostics)
+
     def _outcome(self, change: Change) -> Outcome:
         # An ignore accepts a finding, but does not alter what the engine will do.
         findings = (*self.findings, *(item.finding for item in self.ignored))
-        is_refused = any(item.kind == "rejected" for item in self.diagnostics)
-        if change.cycle == "yes" or is_refused or any(item.fails_change for item in findings):
+        if change.cycle == "yes" or self._is_refused or any(item.fails_change for item in findings):
             return "fails"
         if change.cycle != "no" or self.misses_change or any(doubt.may_hide_destruction for doubt in change.doubts):
             return "unknown"
@@ -407,9 +410,8 @@ class Report(Struct, frozen=True, kw_only=True):
     @property
     def is_conclusive(self) -> bool:
         """Whether having no finding would be good news: all was seen, and the change, if any, has no cycle."""
-        is_refused = any(item.kind == "rejected" for item in self.diagnostics)
         may_destroy = self.change is not None and any(doubt.may_hide_destruction for doubt in self.change.doubts)
-        return not (self.gaps or is_refused or may_destroy) and (self.change is None or self.change.cycle == "no")
+        return not (self.gaps or self._is_refused or may_destroy) and (self.change is None or self.change.cycle == "no")
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self)

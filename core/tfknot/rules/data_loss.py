@@ -44,7 +44,7 @@ RULE = Rule(
 
 
 def _finding(pattern: str, changes: Sequence[ResourceChange], content: str, result: PlanResult) -> Finding:
-    certain = [item for item in changes if DESTROYING.issuperset((item.action, *item.alternatives))]
+    certain = [item for item in changes if item.surely_destroys]
     shown = certain or changes
     verb = "destroy" if pattern == "removal" else "replace"
     does = f"{verb}s" if certain else f"may {verb}"

@@ -16,7 +16,7 @@ from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.grouping import grouped
-from tfknot.model import DESTROYING, Configuration, Diagnostic, ResourceChange
+from tfknot.model import Configuration, Diagnostic, ResourceChange
 from tfknot.options import Thresholds
 from tfknot.planning.planner import Planner, StructuralPlanner
 from tfknot.planning.result import PlanResult
@@ -119,7 +119,7 @@ class Subject(SharesWork):
 
     def _is_mistake(self, change: ResourceChange) -> bool:
         """Whether it is only predicted because of a mistake for which the engine refuses the configuration."""
-        if not DESTROYING.issuperset((change.action, *change.alternatives)):
+        if not change.surely_destroys:
             return change.block in self._reached_by_refusal
         # An argument that is misspelt or missing looks like one that was taken out.
         if {"unsupported-argument", "missing-argument"}.isdisjoint(self._refused.get(change.block, ())):

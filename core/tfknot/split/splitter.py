@@ -16,7 +16,7 @@ from tfknot.model import Diagnostic
 from tfknot.options import Checkout, Limits, Thresholds, Variables
 from tfknot.planning.evaluation import with_computed_modules
 from tfknot.planning.inputs import open_inputs
-from tfknot.planning.prediction.variables import given_values, root_variables
+from tfknot.planning.prediction.variables import given_values, required_variables
 from tfknot.readers.configuration.trees import DiskTree
 from tfknot.readers.reader import OpenedInput, open_input
 from tfknot.report.split import Crossing, Part, Split
@@ -154,8 +154,7 @@ class Splitter:
         # The engine follows a link to a .tfvars file wherever it leads.
         tree = DiskTree(self._root.folder, self._root.limits, repository=Path(self._root.folder.anchor))
         given = given_values(tree, [Variables(files=tuple(var_files))], self._root.limits)
-        unset = (name for name, body in root_variables(self._root.loaded).items() if "default" not in body.attributes)
-        return [f"var.{name}" for name in unset if name not in given]
+        return [f"var.{name}" for name in required_variables(self._root.loaded) if name not in given]
 
     def _cautions(self, layout: Layout, copier: FileCopier, var_files: Sequence[Path]) -> Iterator[Diagnostic]:
         if unset := self._unset_variables(var_files):

@@ -8,7 +8,7 @@ from tfknot.lang.values import UnseenCause
 from tfknot.model import DESTROYING, Diagnostic, ResourceChange
 from tfknot.options import UNSEEN_OPTION
 from tfknot.planning.prediction.context import Revision
-from tfknot.planning.prediction.variables import root_variables
+from tfknot.planning.prediction.variables import required_variables
 from tfknot.readers.configuration.loader import LoadedConfiguration
 
 _NARROWING = ("target", "target-file", "exclude", "exclude-file", "refresh", "refresh-only", "minimal-refresh")
@@ -50,17 +50,13 @@ def lacking_inputs(proposed: Revision, base: Revision | None, used: set[UnseenCa
     A Terragrunt unit has its values in `inputs`. A plain root module may get them where tfknot cannot see, as in CI.
     So there a variable counts only if it is `used`, and the base gets none of its values that way.
     """
-
-    def unset(revision: Revision) -> set[str]:
-        declared = root_variables(revision.loaded)
-        return {name for name in declared.keys() - revision.variables if "default" not in declared[name].attributes}
-
     if base is None:
         return set()
-    lacking = {UnseenCause("variable", name) for name in unset(proposed) - unset(base)}
+    now, before = (set(required_variables(each.loaded)).difference(each.variables) for each in (proposed, base))
+    lacking = {UnseenCause("variable", name) for name in now - before}
     if (locator := proposed.loaded.locator) and locator.directory.is_unit:
         return lacking
-    return set() if unset(base) else lacking & used
+    return set() if before else lacking & used
 
 
 def deleted_modules(loaded: LoadedConfiguration, base: LoadedConfiguration) -> Iterator[Diagnostic]:

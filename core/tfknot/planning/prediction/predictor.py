@@ -36,6 +36,7 @@ from tfknot.planning.prediction.variables import (
     applied_values,
     edits_not_read,
     given_values,
+    required_variables,
     root_variables,
     secret_variables,
 )
@@ -93,9 +94,9 @@ class PlanPredictor:
             if "var-file" not in self._options:
                 self.unread_edits = edits_not_read(config.loaded, base.loaded, self._variables, limits)
             # A missing variable must not cancel out when the change edits a file that gives it a value.
-            declared = root_variables(config.loaded)
+            required = required_variables(config.loaded)
             for file, names in self.unread_edits.items():
-                applied |= {name: Given(file, None) for name in names if "default" not in declared[name].attributes}
+                applied |= {name: Given(file, None) for name in names.intersection(required)}
             self._base = Revision(base.loaded, applied)
 
     @cached_property

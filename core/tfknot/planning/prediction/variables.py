@@ -76,6 +76,11 @@ def root_variables(loaded: LoadedConfiguration) -> dict[str, Body]:
     return {label_of(name): body for name, body in blocks.items() if body.type == "variable"}
 
 
+def required_variables(loaded: LoadedConfiguration) -> list[str]:
+    """The root module's that have no default."""
+    return [name for name, body in root_variables(loaded).items() if "default" not in body.attributes]
+
+
 def secret_variables(config: OpenedInput, base: OpenedInput | None, passed: Variables) -> frozenset[str]:
     """The sensitive ones, and those that the environment sets for other root modules, which a change could declare."""
     marked = config.variables.sensitive | passed.sensitive

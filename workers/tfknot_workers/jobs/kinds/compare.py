@@ -1,11 +1,10 @@
 """Finds the workspaces whose files a branch changes, and starts a prediction for each that is new or differs."""
 
-import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import field, structs
 
-from tfknot_connectors.git.files import parents
+from tfknot_connectors.git.files import folder_of, parents
 from tfknot_connectors.git.trees import changed_paths
 from tfknot_connectors.roots.commits import CommitFiles
 from tfknot_connectors.roots.outlines import RootOutline, edits_shared_files, find_roots
@@ -97,7 +96,7 @@ def _edited_roots(
     """The root modules whose files the branch changes, as it has them. New ones too."""
     covering = {folder for folder, outline in on_default.items() if any(map(outline.reach.covers, changed))}
     unsure = {folder for folder, outline in on_default.items() if outline.problem or outline.reach.is_open}
-    among = covering | unsure | {posixpath.dirname(path) or "." for path in changed}
+    among = covering | unsure | set(map(folder_of, changed))
     found = find_roots(watched.site(tree), tree, watched.layout, on_default, watched.salt, among)
     return {
         folder: each for folder, each in found.items() if folder in covering or any(map(each.reach.covers, changed))
