@@ -44,7 +44,8 @@ module "service" {
   retention = count.index == 1 ? %d : 14
 }
 """
-CHEAP_SERVICE = """
+# Every service has this, and the change edits that of one.
+LOG_GROUP = """
 variable "name" {}
 variable "retention" {}
 
@@ -52,6 +53,8 @@ resource "aws_cloudwatch_log_group" "main" {
   name              = var.name
   retention_in_days = var.retention
 }
+"""
+CHEAP_SERVICE = """
 resource "aws_sns_topic" "events" {
   name = var.name
 }
@@ -74,13 +77,6 @@ resource "aws_iam_role_policy" "main" {
 # Twenty instances, in about the shares that the public root modules of docs/accuracy.md have: half are IAM, a quarter
 # DNS records, and a fifth a bucket with its settings.
 USUAL_SERVICE = """
-variable "name" {}
-variable "retention" {}
-
-resource "aws_cloudwatch_log_group" "main" {
-  name              = var.name
-  retention_in_days = var.retention
-}
 resource "aws_route53_zone" "main" {
   name = "${var.name}.example.com"
 }
@@ -154,13 +150,6 @@ resource "aws_iam_user_group_membership" "main" {
 }
 """
 NETWORK_SERVICE = """
-variable "name" {}
-variable "retention" {}
-
-resource "aws_cloudwatch_log_group" "main" {
-  name              = var.name
-  retention_in_days = var.retention
-}
 resource "aws_vpc" "main" {
   cidr_block = "10.0.0.0/16"
   tags       = { Name = var.name }
@@ -236,7 +225,7 @@ def speed(workspace: Workspace, cloud: Cloud, instances: int, types: str, delay:
 
     def write(retention: int) -> None:
         main = PROVIDER + SERVICES % (instances // instances_of_service, retention)
-        workspace.write({"main.tf": main, "modules/service/main.tf": service})
+        workspace.write({"main.tf": main, "modules/service/main.tf": LOG_GROUP + service})
 
     write(14)
     # The provider sleeps after it creates a DNS record. The plans that are timed keep the default parallelism.

@@ -85,21 +85,25 @@ def test_a_version_or_a_folder_without_the_module_is_not_blamed_on_init(infra, s
         assert "1 unknown" in text and cause in text and " init" not in text.replace("`", "")
 
 
+def plain_root_and_unit(tmp_path, source):
+    stored = json.dumps(str(tmp_path / "infra/unit.tfstate"))
+    files = {
+        "plain/main.tf": f'module "app" {{\nsource = "{source}"\n}}\n',
+        "plain/terraform.tfstate": state(module="module.app"),
+        "unit/terragrunt.hcl": f'terraform {{\nsource = "{source}"\n}}\n'
+        f'remote_state {{\nbackend = "local"\nconfig = {{ path = {stored} }}\n}}\n',
+        "unit.tfstate": state(),
+    }
+    return Repository(tmp_path / "infra", files).path
+
+
 def test_a_git_module_goes_to_a_ref_also_as_the_source_of_a_terragrunt_unit(server, tmp_path):
     module = Repository(tmp_path / "app", {"main.tf": OLD})
     module.git("tag", "v1")
     module.commit({"main.tf": TRIGGERED % 2})
     module.git("tag", "v2")
     source = f"git::{server.url}/git/app"
-    stored = json.dumps(str(tmp_path / "infra/unit.tfstate"))
-    files = {
-        "plain/main.tf": f'module "app" {{\nsource = "{source}?ref=v1"\n}}\n',
-        "plain/terraform.tfstate": state(module="module.app"),
-        "unit/terragrunt.hcl": f'terraform {{\nsource = "{source}?ref=v1"\n}}\n'
-        f'remote_state {{\nbackend = "local"\nconfig = {{ path = {stored} }}\n}}\n',
-        "unit.tfstate": state(),
-    }
-    folder = Repository(tmp_path / "infra", files).path
+    folder = plain_root_and_unit(tmp_path, f"{source}?ref=v1")
     assert outcomes(folder, "--module", source, "--to", "v2") == {"plain": "destroys", "unit": "destroys"}
     assert outcomes(folder, "--module", source, "--to", "v1") == {"plain": "no-change", "unit": "no-change"}
 
@@ -199,15 +203,7 @@ def test_a_release_that_lacks_the_module_s_folder_fails_unless_a_submodule_may_h
     module.commit({"inner/main.tf": None, added: ""})
     module.git("tag", "v2")
     source = f"git::{server.url}/git/app"
-    stored = json.dumps(str(tmp_path / "infra/unit.tfstate"))
-    files = {
-        "plain/main.tf": f'module "app" {{\nsource = "{source}//inner?ref=v1"\n}}\n',
-        "plain/terraform.tfstate": state(module="module.app"),
-        "unit/terragrunt.hcl": f'terraform {{\nsource = "{source}//inner?ref=v1"\n}}\n'
-        f'remote_state {{\nbackend = "local"\nconfig = {{ path = {stored} }}\n}}\n',
-        "unit.tfstate": state(),
-    }
-    folder = Repository(tmp_path / "infra", files).path
+    folder = plain_root_and_unit(tmp_path, f"{source}//inner?ref=v1")
     assert outcomes(folder, "--module", source, "--to", "v2") == {"plain": outcome, "unit": outcome}
     for root in ("plain", "unit"):
         gate = run(folder / root, "--module", source, "--to", "v2", "--fail-on=critical", "--allow-gaps")
