@@ -355,3 +355,32 @@ def test_the_top_of_the_repository_is_reached_as_far_as_the_module_uses_it(tmp_p
 def test_a_value_that_a_stack_does_not_give_falls_back_each_time(tmp_path):
     infra = repository(tmp_path, inputs='{ first = try(values.x, "0"), trigger = try(values.x, "2") }')
     assert actions(report_of("preview", infra.path / "app")) == REPLACED
+
+
+@pytest.mark.parametrize("engine", [(), ("--engine=terraform@1.10.3",)])
+def test_an_unseen_value_in_a_generated_file_is_named_only_where_it_matters(tmp_path, engine):
+    infra = repository(tmp_path, BY_FOLDER + GENERATE % r'"locals { who = \"${run_cmd("whoami")}\" }"')
+    infra.write({"app/terragrunt.hcl": UNIT % '{ trigger = "2" }'})
+    report = report_of("preview", infra.path / "app", *engine)
+    assert (actions(report), gaps(report)) == (REPLACED, [])
+    infra.write({"modules/m/main.tf": 'variable "trigger" {}\n' + samples.TRIGGERED % "${local.who}"})
+    report = report_of("preview", infra.path / "app", *engine)
+    assert (actions(report), gaps(report)) == ([("delete-create", False)], ["terragrunt-value-unseen"])
+    assert tfknot("preview", infra.path / "app", "--fail-on=critical", *engine).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        'variable "z" { default = "%s" }',
+        'terraform { required_version = "%s" }',
+        'terraform {\nrequired_providers {\naws = { version = "%s" }\n}\n}',
+        'provider "aws" { version = "%s" }',
+        'module "m" { source = "%s" }',
+    ],
+)
+def test_an_unseen_value_where_the_engine_needs_a_literal_is_a_gap_and_no_failure(tmp_path, block):
+    infra = repository(tmp_path)
+    infra.write({"root.hcl": BY_FOLDER + GENERATE % ("<<EOF\n" + block % '${run_cmd("x")}' + "\nEOF")})
+    report = report_of("preview", infra.path / "app", "--engine=terraform@1.10.3")
+    assert (report["change"]["outcome"], gaps(report)) == ("unknown", ["generated-file-unseen"])

@@ -5,8 +5,7 @@ from functools import partial
 from inspect import signature
 
 from tfknot.lang.errors import EvaluationError, OutOfReach
-from tfknot.lang.values import UnseenCause, Value, derived, is_known, unseen
-from tfknot_connectors.terragrunt.writing import UNSEEN_VALUE
+from tfknot.lang.values import UNSEEN_VALUE, UnseenCause, Value, derived, is_known, unseen
 
 _COMMANDS_THAT_NEED = {
     "input": ("apply", "import", "init", "plan", "refresh"),

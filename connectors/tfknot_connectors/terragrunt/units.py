@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.expressions import Template
-from tfknot.hcl.syntax import Body
+from tfknot.hcl.syntax import Attribute, Body
+from tfknot.hcl.walker import calls
 from tfknot.lang.bodies import evaluated
 from tfknot.lang.conversion import convert, from_json, to_json
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.types import STRING
-from tfknot.lang.values import Unseen, Value, derived, fingerprint, is_known
+from tfknot.lang.values import UNSEEN_VALUE, Unseen, Value, derived, is_known
 from tfknot.model import Diagnostic
 from tfknot.options import UNSEEN_OPTION, Variables
 from tfknot.planning.prediction.file_reads import strings_in
@@ -36,11 +37,17 @@ from tfknot_connectors.terragrunt.configs import (
     not_worked_out,
 )
 from tfknot_connectors.terragrunt.failures import Claim, failures_of
-from tfknot_connectors.terragrunt.writing import UNSEEN_VALUE, as_arguments, as_hcl
+from tfknot_connectors.terragrunt.writing import as_arguments, as_hcl
 
 ANY_INPUT = "*"
 _LONGEST_PATH = 1000
 _ROLE_SETTINGS = ("iam_role", "iam_assume_role_session_name", "iam_web_identity_token")
+_LITERALS = {
+    "terraform": ("required_version",),
+    "provider": ("alias", "version"),
+    "module": ("source", "version"),
+    "variable": ("default",),
+}
 _GenerateBlocks = dict[str, tuple[Value, str | None]]
 """The settings of each by its label, and what can be read of its contents."""
 
@@ -285,7 +292,7 @@ def _generated(
         if settings.get("disable") is True:
             continue
         path, text = settings.get("path"), settings.get("contents")
-        if isinstance(path, str) and not isinstance(text, str) and with_holes and _parses(with_holes, path, site):
+        if isinstance(path, str) and not isinstance(text, str) and with_holes and _holes_fit(with_holes, path, site):
             text = with_holes
         if isinstance(path, str) and isinstance(text, str):
             files[join(path)] = Generated(text.encode(errors="replace"), settings.get("if_exists") == "skip")
@@ -294,14 +301,22 @@ def _generated(
     return files, tuple(unseen_files)
 
 
-def _parses(text: str, path: str, site: RepositoryRevision) -> bool:
-    """A hole can only stand inside a string, and not for whole blocks."""
+def _holes_fit(text: str, path: str, site: RepositoryRevision) -> bool:
+    """A hole is a call inside a string, so it cannot stand for whole blocks, nor where the engine takes no call."""
+    if not (is_configuration_file(posixpath.basename(path)) or is_variable_file(path)):
+        return True
     try:
-        if is_configuration_file(posixpath.basename(path)) or is_variable_file(path):
-            parse(text.encode(errors="replace"), path, site.limits)
+        body = parse(text.encode(errors="replace"), path, site.limits)
     except InputError:
         return False
-    return True
+    return not any(calls(attribute, [UNSEEN_VALUE]) for attribute in _literal_arguments(body))
+
+
+def _literal_arguments(body: Body) -> Iterator[Attribute]:
+    for block in body.blocks:
+        yield from (block.attributes[name] for name in _LITERALS.get(block.type, ()) if name in block.attributes)
+        for providers in block.children("required_providers"):
+            yield from providers.attributes.values()
 
 
 def _with_holes(config: Config, block: Body) -> str | None:
@@ -313,7 +328,7 @@ def _with_holes(config: Config, block: Body) -> str | None:
         parts = [convert(config.scope.evaluate(part, {}), STRING) for part in attribute.expression.parts]
     except EvaluationError:
         return None
-    return "".join(part if isinstance(part, str) else f'${{terragrunt("{fingerprint(part).hex()}")}}' for part in parts)
+    return "".join(part if isinstance(part, str) else f"${{{as_hcl(part)}}}" for part in parts)
 
 
 def _arguments(config: Config) -> Variables:

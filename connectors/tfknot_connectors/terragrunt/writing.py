@@ -3,10 +3,7 @@
 import json
 
 from tfknot.lang.conversion import to_json
-from tfknot.lang.values import Value, fingerprint, is_known
-
-UNSEEN_VALUE = "tfknot_unseen"
-"""The function that stands for an unseen value in the values file that tfknot makes for a stack's unit."""
+from tfknot.lang.values import UNSEEN_VALUE, Value, fingerprint, is_known
 
 
 def as_hcl(value: Value) -> str:

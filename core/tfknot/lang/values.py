@@ -42,6 +42,8 @@ class UnseenCause(NamedTuple):
 
 
 PLAN_TIME = UnseenCause("attribute", "the time of the plan", "changed")
+UNSEEN_VALUE = "tfknot_unseen"
+"""The function that stands for an unseen value in a file that tfknot writes in Terragrunt's place."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from tfknot.lang.environment import Environment
 from tfknot.lang.errors import EvaluationError, NotUnderstoodError, OutOfReach, TooLargeToRead
 from tfknot.lang.functions.signatures import FUNCTIONS, Function, HiddenResultError
 from tfknot.lang.types import ANY
-from tfknot.lang.values import Unknown, Unseen, UnseenCause, Value, derived, summary, unseen
+from tfknot.lang.values import UNSEEN_VALUE, Unknown, Unseen, UnseenCause, Value, derived, summary, unseen
 
 _MANY = 32
 
@@ -37,6 +37,8 @@ def call(environment: Environment, name: str, arguments: list[Value], expands: b
         arguments = [*arguments[:-1], *last]
     if extra := environment.extra_functions.get(name):
         return extra(*arguments)
+    if name == UNSEEN_VALUE:
+        return unseen(UnseenCause("terragrunt", "a value in a generated file"), *arguments)
     function = builtins().get(name)
     if function is None:
         is_unknown = any(isinstance(argument, Unknown) for argument in arguments)

@@ -12,6 +12,7 @@ from tfknot.hcl import expressions as nodes
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.hcl.walker import Occurrence, attributes_in, references
 from tfknot.lang.functions.calls import builtins
+from tfknot.lang.values import UNSEEN_VALUE
 from tfknot.model import Module
 from tfknot.planning.validation.blocks import constants
 from tfknot.planning.validation.diagnostics import Refusals, closest, misplaced, refusal, suggestion
@@ -121,6 +122,8 @@ class Features:
                     yield refusal("unsupported-setting", item, name=name, within=where, hint=suggestion(name, known))
 
     def check_call(self, call: Occurrence, node: nodes.FunctionCall, at: Attribute) -> Refusals:
+        if node.name == UNSEEN_VALUE:
+            return
         name, written = node.name, f"core::{node.name}" if node.in_core else node.name
         lacking = (found for feature in _called(written) for found in self.check(feature, at))
         found = next(lacking, None) if self._needs else None
